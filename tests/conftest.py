@@ -1,6 +1,9 @@
+import gc
 import importlib.util
+import signal
 import sys
 
+import ipywidgets
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
@@ -13,6 +16,28 @@ def pytest_collection_modifyitems(items):
         for item in items:
             if "07_6" in item.nodeid:
                 item.add_marker(pytest.mark.skip(reason))
+
+
+def pytest_collection_finish():
+    # Figures and numba make millions of objects. Python's usual collector would go through them,
+    # and through every imported library, again and again.
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(autouse=True)
+def close_widgets():
+    """An open widget is never freed, and a lab's holds its figure: gigabytes over all the tests."""
+    yield
+    ipywidgets.Widget.close_all()
+
+
+@pytest.fixture
+def sigint():
+    """sigint(handler) sets what an interrupt does. A background process starts by ignoring it."""
+    usual = signal.getsignal(signal.SIGINT)
+    yield lambda handler: signal.signal(signal.SIGINT, handler)
+    signal.signal(signal.SIGINT, usual)
 
 
 @pytest.fixture

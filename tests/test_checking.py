@@ -30,14 +30,6 @@ def pose(monkeypatch):
     return add
 
 
-@pytest.fixture
-def sigint():
-    """sigint(handler) sets what an interrupt does. A background process starts by ignoring it."""
-    usual = signal.getsignal(signal.SIGINT)
-    yield lambda handler: signal.signal(signal.SIGINT, handler)
-    signal.signal(signal.SIGINT, usual)
-
-
 def notebook(source, **names):
     names["__name__"] = "__main__"
     exec(source, names)

@@ -5,7 +5,6 @@ import dis
 import importlib.util
 import inspect
 import itertools
-import random
 import re
 import time
 from dataclasses import dataclass, replace
@@ -55,9 +54,6 @@ EQUIVALENT = {
     "my_answer_log_prob": {SAME_LENGTH: ["len(logits)", "len(mask)"]},
     "my_normalised_advantages": {"a tiny number of either sign avoids 0 / 0": ["- 1e-08"]},
 }
-
-# Where checks are slow: how many mutants of an exercise to try, in place of all.
-SAMPLED = {}
 
 
 def code_of(cells):
@@ -195,8 +191,7 @@ def test_every_mutant_of_the_worked_solution_is_refused(posed, alter):
         assert survives(posed.solution)
     # One call is allowed twice what all the solution's cases took, so only endless ones are cut.
     alter(exercise, mistakes={}, seconds=0.05 + 2 * (time.process_time() - began))
-    n = min(SAMPLED.get(posed.name, len(everyone)), len(everyone))
-    survivors = [x for x in random.Random(0).sample(list(everyone), n) if survives(everyone[x])]
+    survivors = [line for line, code in everyone.items() if survives(code)]
     assert not survivors, "\n".join(["Add cases that tell these from the solution:", *survivors])
 
 

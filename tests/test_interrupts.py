@@ -2,6 +2,7 @@
 
 import _thread
 import multiprocessing
+import signal
 import subprocess
 import sys
 import threading
@@ -15,6 +16,11 @@ import course_utils as cu
 
 CHAIN = cu.chain_mdp()
 STUCK = {"mdp": cu.short_corridor().replace(max_steps=10**6), "theta0": [[40, 0]]}
+
+
+@pytest.fixture(autouse=True)
+def interruptible(sigint):
+    sigint(signal.default_int_handler)
 
 
 def dense(n):
