@@ -17,7 +17,7 @@ from nbclient import NotebookClient
 
 import course_utils as cu
 from benchmarks.timing import seconds
-from course_utils.cli.editions import solved
+from course_utils.cli.editions import lessons, solved
 from course_utils.lessons.actor_critic import labs
 
 ROOT = Path(__file__).parents[1]
@@ -52,7 +52,7 @@ def execute(checkout: Path, name: str, cache: str, *more: str) -> tuple[float, A
 def run_all(baseline: Path) -> None:
     print("| lesson | baseline, s | first time | second time | ÷ baseline | compiles on a drag |")
     print("|---|---:|---:|---:|---:|---:|")
-    for name in sorted(path.name for path in ROOT.glob("notebooks/[0-9]*.ipynb")):
+    for name in lessons():
         with tempfile.TemporaryDirectory() as cache:
             first, _ = execute(ROOT, name, cache)
             both = [x for x in (baseline, ROOT) if (x / "notebooks" / name).exists()]

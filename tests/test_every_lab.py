@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from figures import plotted
 
+from course_utils.cli.editions import lesson_paths
 from course_utils.display import Retrain
 from tools.labs import ends, find_labs
 
@@ -54,7 +55,7 @@ def test_every_control_changes_the_plotted_data(name):
 
 def test_the_labs_found_are_the_labs_in_the_notebooks():
     used = set()
-    for path in (ROOT / "notebooks").glob("[0-9]*.ipynb"):
+    for path in lesson_paths(ROOT / "notebooks"):
         text = path.read_text(encoding="utf-8")
         (lesson,) = set(re.findall(r"course_utils\.lessons\.(\w+) import [\w, ]*labs", text))
         used |= {f"{lesson}.{name}" for name in re.findall(r'"labs\.(\w+)\(', text)}

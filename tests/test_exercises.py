@@ -14,7 +14,14 @@ import pytest
 from mutants import mutants
 
 import course_utils as cu
-from course_utils.cli.editions import has_tag, lessons, source, without_solutions, worked_answer
+from course_utils.cli.editions import (
+    exercise_name,
+    has_tag,
+    lessons,
+    source,
+    without_solutions,
+    worked_answer,
+)
 from course_utils.lessons import check, checking
 from course_utils.lessons.checking import all_exercises
 
@@ -104,7 +111,7 @@ def exercises_of(notebook):
         if cell["cell_type"] == "code" and has_tag(cell, "exercise"):
             hint, answer = cells[i + 1 : i + 3]
             assert has_tag(hint, "hint") and has_tag(answer, "solution"), cell["id"]
-            stub, name = re.fullmatch(r"(.*)\bcheck\((\w+)\)", source(cell), re.DOTALL).groups()
+            stub, name = source(cell).rpartition("\n")[0], exercise_name(cell)
             solution = worked_answer(cells, i)
             yield Posed(name, notebook, earlier.copy(), stub, solution)
             earlier += [stub, solution]

@@ -86,6 +86,21 @@ def test_a_renamed_lesson_does_not_slip_into_a_handout(tmp_path):
         main(["export", str(tmp_path), "--no-solutions"])
 
 
+def test_own_work_in_a_clone_is_neither_handed_out_nor_rewritten(tmp_path, monkeypatch):
+    course = set(lessons())
+    notebooks = shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
+    (notebooks / "submitted").mkdir()
+    names = ["06_1_my_answers.ipynb", FIRST.replace(".", "-Copy1."), f"submitted/{FIRST}"]
+    own = [shutil.copy(notebooks / FIRST, notebooks / name) for name in names]
+    monkeypatch.setattr("course_utils.cli.editions.PACKAGE", tmp_path / "course_utils")
+    main(["export", str(tmp_path / "handout"), "--no-solutions"])
+    assert {path.name for path in (tmp_path / "handout").iterdir()} == course
+    before = (notebooks / FIRST).read_bytes()
+    set_repository(tmp_path, "https://example.invalid/course")
+    assert (notebooks / FIRST).read_bytes() != before
+    assert all(path.read_bytes() == before for path in own)
+
+
 def test_a_write_that_fails_leaves_no_half_notebook(tmp_path, monkeypatch, capsys):
     def fill_the_disk(path, content):
         path.write_text("{", encoding="utf-8")

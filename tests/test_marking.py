@@ -12,7 +12,7 @@ import nbformat
 import pytest
 
 from course_utils.cli import main
-from course_utils.cli.editions import has_tag, lessons, source, worked_answer
+from course_utils.cli.editions import exercise_name, has_tag, lessons, source, worked_answer
 from course_utils.cli.for_nbgrader import assignments, points
 
 TEACHING = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text(encoding="utf-8")
@@ -33,7 +33,7 @@ def homework(language, name):
     """{exercise: (worked solution, points)}, and the points of the written problems."""
     cells = lessons(language)[name]["cells"]
     code = {
-        re.search(r"check\((\w+)\)$", source(cell))[1]: (worked_answer(cells, i), points(cell))
+        exercise_name(cell): (worked_answer(cells, i), points(cell))
         for i, cell in enumerate(cells)
         if has_tag(cell, "exercise")
     }

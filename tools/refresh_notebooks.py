@@ -11,12 +11,13 @@ import nbformat
 from nbclient import NotebookClient
 from PIL import Image
 
+from course_utils.cli.editions import lesson_paths
 from course_utils.display.language import installed_fonts
 from course_utils.display.outputs import WIDGET_VIEW
 from course_utils.display.progress import BLANK
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
-LESSONS = sorted([*NOTEBOOKS.glob("[0-9]*.ipynb"), *NOTEBOOKS.glob("zh/[0-9]*.ipynb")])
+LESSONS = [*lesson_paths(NOTEBOOKS), *lesson_paths(NOTEBOOKS / "zh")]
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import nbformat
 
-from course_utils.cli.editions import has_tag
+from course_utils.cli.editions import has_tag, lesson_paths
 
 ROOT = Path(__file__).parents[1]
 COLAB = "https://colab.research.google.com"
@@ -89,9 +89,7 @@ def set_repository(root: Path, url: str | None = None, branch: str = "main") -> 
     if not re.fullmatch(r"[\w./-]+", branch):
         raise ValueError(f"{branch!r} is not the name of a branch or a tag.")
 
-    for path in sorted(root.glob("notebooks/**/[0-9]*.ipynb")):
-        if ".ipynb_checkpoints" in path.parts:
-            continue
+    for path in [*lesson_paths(root / "notebooks"), *lesson_paths(root / "notebooks" / "zh")]:
         notebook = nbformat.read(path, as_version=4)
         own = badge(url, branch, path.relative_to(root).as_posix())
         notebook.cells[0].source = BADGE.sub("", notebook.cells[0].source) + own.replace(

@@ -15,11 +15,12 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
+from course_utils.cli.editions import lesson_paths
 from tools import catalogue
 from tools.set_repository import BADGE
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
-LESSONS = sorted(path.name for path in NOTEBOOKS.glob("[0-9]*.ipynb"))
+LESSONS = [path.name for path in lesson_paths(NOTEBOOKS)]
 
 
 def read(name: str) -> tuple[NotebookNode, NotebookNode]:

@@ -32,8 +32,13 @@ def lessons(language: str = "en") -> dict[str, Notebook]:
     folder = PACKAGE / "notebooks"
     folder = folder if folder.is_dir() else PACKAGE.parent / "notebooks"
     folder = folder if language == "en" else folder / language
-    paths = sorted(folder.glob("[0-9]*.ipynb"))
-    return {path.name: json.loads(path.read_bytes()) for path in paths}
+    return {path.name: json.loads(path.read_bytes()) for path in lesson_paths(folder)}
+
+
+def lesson_paths(folder: Path) -> list[Path]:
+    """The notebooks that Start here links to. Any other in the folder is somebody's own work."""
+    start = (folder / "00_start_here.ipynb").read_text(encoding="utf-8")
+    return sorted(path for path in folder.glob("*.ipynb") if f"]({path.name})" in start)
 
 
 def has_tag(cell: Cell, tag: str) -> bool:
@@ -42,6 +47,11 @@ def has_tag(cell: Cell, tag: str) -> bool:
 
 def source(cell: Cell) -> str:
     return "".join(cell["source"])
+
+
+def exercise_name(cell: Cell) -> str:
+    """The function that an exercise's last line checks."""
+    return re.findall(r"check\((\w+)\)$", source(cell))[0]
 
 
 def worked_answer(cells: list[Cell], i: int) -> str:

@@ -1,11 +1,10 @@
 """A homework as nbgrader's source: solutions between its markers, and a test after each."""
 
 import ast
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from course_utils.cli.editions import Cell, Notebook, has_tag, source, worked_answer
+from course_utils.cli.editions import Cell, Notebook, exercise_name, has_tag, source, worked_answer
 
 _TEST = """\
 # {points:g} points. Marking tries other inputs too.
@@ -35,7 +34,7 @@ def points(cell: Cell) -> int:
 def _cells(cells: list[Cell]) -> Iterator[Cell]:
     for i, cell in enumerate(cells):
         if has_tag(cell, "exercise"):
-            name = re.findall(r"check\((\w+)\)$", source(cell))[0]
+            name = exercise_name(cell)
             yield _marked(cell, name, _filled(source(cell), worked_answer(cells, i)), solution=True)
             test = cell | {"id": f"{cell['id']}-test", "metadata": {}}
             code = _TEST.format(name=name, points=points(cell))
