@@ -1,8 +1,15 @@
 """Read the numbers that a lesson states, so that a test holds the text itself to the truth."""
 
+import functools
 import re
 
-from course_utils.cli.editions import lessons
+from course_utils.cli.editions import lessons, source
+
+
+@functools.cache
+def markdown(lesson):
+    (notebook,) = [x for name, x in lessons().items() if name.startswith(lesson)]
+    return "\n".join(source(c) for c in notebook["cells"] if c["cell_type"] == "markdown")
 
 
 def stated(lesson, phrase):
@@ -11,10 +18,7 @@ def stated(lesson, phrase):
     The phrase must occur in the lesson's Markdown, with the same numbers wherever it does. A
     phrase without # only has to occur, which ties a test to words such as "one run in five".
     """
-    (notebook,) = [x for name, x in lessons().items() if name.startswith(lesson)]
-    text = "\n".join(
-        "".join(c["source"]) for c in notebook["cells"] if c["cell_type"] == "markdown"
-    )
+    text = markdown(lesson)
     number = r"([−-]?\d+(?:(?:,|\{,\})\d{3})*(?:\.\d+)?)"
     found = {m.groups() for m in re.finditer(number.join(map(re.escape, phrase.split("#"))), text)}
     assert len(found) == 1, f"{lesson} has {len(found)} versions of {phrase!r}: {found}"

@@ -1,6 +1,5 @@
 """What must hold for every lab. A new one is found and covered with no change here."""
 
-import itertools
 import re
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 from figures import plotted
 
+from course_utils import train_ppo
 from course_utils.cli.editions import lesson_paths
 from course_utils.display import Retrain
 from tools.labs import ends, find_labs
@@ -26,9 +26,18 @@ def move(lab, name, value):
     assert not re.search(r"\bnan\b", lab.caption)
 
 
+def corners(sides):
+    """Every choice of one end of each side, in an order that moves one control at a time."""
+    if not sides:
+        return [()]
+    (low, high), rest = sides[0], corners(sides[1:])
+    return [(low, *x) for x in rest] + [(high, *x) for x in reversed(rest)]
+
+
 @pytest.mark.parametrize("name", LABS)
 def test_every_control_changes_the_plotted_data(name):
-    lab = LABS[name]()
+    retrains = name == "control.ablations"  # at every move, so it is given a short run
+    lab = LABS[name](train_ppo("CartPole-v1", total_steps=40_000)) if retrains else LABS[name]()
     assert lab.controls
     assert lab.caption
     limits = [(ax.get_xlim(), ax.get_ylim()) for ax in lab.figure.axes]
@@ -47,7 +56,7 @@ def test_every_control_changes_the_plotted_data(name):
         move(lab, control, default)
 
     slow = isinstance(lab, Retrain)  # its own test visits the harshest corner
-    for corner in [] if slow else itertools.product(*map(ends, lab.controls.values())):
+    for corner in [] if slow else corners([*map(ends, lab.controls.values())]):
         for control, value in zip(lab.controls, corner, strict=True):
             move(lab, control, value)
     assert [(ax.get_xlim(), ax.get_ylim()) for ax in lab.figure.axes] == limits

@@ -199,7 +199,7 @@ def test_the_pendulum_swings_up():
 def test_the_diagnostics_of_a_healthy_run():
     cartpole, pendulum = trained(CARTPOLE, 6), trained(PENDULUM, 3)
     for agents in (cartpole, pendulum):
-        assert 0.1 < np.median(history(agents, "kl")) / says("usual level, here # or less") < 1.5
+        assert 0.3 < np.percentile(history(agents, "kl"), 90) / says("level, here # or less") < 1
         assert np.median(history(agents, "clip_fraction")) < 0.25
         assert (np.diff(history(agents, "entropy")[:, [0, -1]]) < -0.1).all()
     assert_allclose(history(cartpole, "entropy")[:, 0], says("\\log 2 = #$"), atol=0.04)

@@ -20,7 +20,8 @@ from course_utils import exact, gae, gradient_moments, policy_gradient
 from course_utils.cli.editions import has_tag, lessons, solved, source, worked_answer
 from course_utils.lessons import check, probe_environments
 from course_utils.lessons.chain import CHAIN, same_everywhere
-from course_utils.lessons.ppo_homework import analysis, labs
+from course_utils.lessons.measures import length_and_angle
+from course_utils.lessons.ppo_homework import labs
 from course_utils.lessons.ppo_homework.exercises import EXERCISES
 
 torch.set_num_threads(1)
@@ -314,7 +315,7 @@ def test_what_each_fault_does_to_the_gradient():
     steps = solution()["steps_on_the_chain"](seed=4242)
     yours, mean, undiscounted, attached = ([x.numpy() for x in step] for step in steps)
     truth, uniform = policy_gradient(CHAIN, UNIFORM), exact(CHAIN, same_everywhere(0.5))
-    length, angle = analysis.length_and_angle(yours[0], truth)
+    length, angle = length_and_angle(yours[0], truth)
     assert length == pytest.approx(1, abs=0.03) and angle < 2 and not yours[1].any()
 
     shorter, duration = says("only # times as long, because an episode lasts # steps")
@@ -322,7 +323,7 @@ def test_what_each_fault_does_to_the_gradient():
     assert mean[0] == pytest.approx(shorter * yours[0], rel=0.02)
 
     biased = gradient_moments(CHAIN, UNIFORM, discount_scores=False).mean
-    length, angle = analysis.length_and_angle(biased, truth)
+    length, angle = length_and_angle(biased, truth)
     assert undiscounted[0] == pytest.approx(biased, abs=0.12)
     assert [length, angle] == pytest.approx(says("is # times as long and turns by about #°"), 0.02)
     assert length / duration == pytest.approx(says("would be # times as long"), abs=0.0005)

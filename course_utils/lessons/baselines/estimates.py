@@ -8,6 +8,7 @@ from numpy.random import Generator
 from course_utils import Batch, TabularMDP, ascend, gradient_moments, returns, sample_episode
 from course_utils._engine import Floats, checked, checks, compiled
 from course_utils.experiments import Z
+from course_utils.lessons.measures import length_and_angle
 
 
 @checked
@@ -78,9 +79,8 @@ class Bias:
 
 def exact_bias(mean: Floats, gradient: Floats) -> Bias:
     """The bias of an update whose mean is known."""
-    length, true_length = np.linalg.norm(mean), np.linalg.norm(gradient)
-    cosine = np.vdot(mean, gradient) / (length * true_length)
-    return Bias(np.degrees(np.arccos(cosine.clip(-1, 1))), float(length / true_length))
+    length, angle = length_and_angle(mean, gradient)
+    return Bias(angle, length)
 
 
 def sampled_bias(g: Floats, gradient: Floats) -> Bias:

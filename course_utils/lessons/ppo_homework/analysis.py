@@ -2,9 +2,8 @@
 
 import gymnasium
 import numpy as np
-from numpy.typing import ArrayLike
 
-from course_utils._engine import Floats, Ints
+from course_utils._engine import Ints
 
 GOES_ON, TERMINATED, TRUNCATED, RESETS = range(4)
 
@@ -19,17 +18,3 @@ def kinds_of_step(n_steps: int, n_envs: int, time_limit: int) -> Ints:
         only_resets = rewards == 0  # every real step pays 1
         kinds[t] = np.select([only_resets, terminated, truncated], [RESETS, TERMINATED, TRUNCATED])
     return kinds
-
-
-def length_and_angle(x: Floats, truth: Floats) -> tuple[float, float]:
-    """The length of x as a multiple of the truth's, and the angle between them in degrees."""
-    with np.errstate(all="ignore"):  # a gradient of 0 has no angle
-        length, true_length = np.linalg.norm(x), np.linalg.norm(truth)
-        cosine = np.clip(np.sum(x * truth) / (length * true_length), -1, 1)
-    return float(length / true_length), float(np.degrees(np.arccos(cosine)))
-
-
-def recent_means(returns: ArrayLike, window: int) -> Floats:
-    """After each episode, the mean of the last `window` returns, or of all if there are fewer."""
-    returns = np.asarray(returns, float)
-    return np.array([returns[: k + 1][-window:].mean() for k in range(len(returns))])

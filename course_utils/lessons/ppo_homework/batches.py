@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from course_utils.display.language import later, say
 from course_utils.lessons.attempts import Case, Wrong
+from course_utils.lessons.cases import number
 from course_utils.lessons.ppo_homework.common import (
     Tensors,
     exercise,
@@ -21,7 +22,6 @@ from course_utils.lessons.ppo_homework.common import (
     require_constant,
     require_keys,
     require_tensor,
-    uniform,
     unpack,
 )
 from course_utils.lessons.ppo_homework.losses import log_prob_and_entropy
@@ -139,7 +139,7 @@ def _steps(rng: Generator) -> Iterator[Case]:
 
 
 def _discounts(rng: Generator) -> dict[str, float]:
-    return {"gamma": uniform(rng, 0.8, 0.95), "lam": uniform(rng, 0.4, 0.75)}
+    return {"gamma": number(rng, 0.8, 0.95), "lam": number(rng, 0.4, 0.75)}
 
 
 def _as_tensor(gae: Callable[..., Any], rewards: Tensor, *rest: Any) -> Tensor:

@@ -33,10 +33,6 @@ def normal(rng: Generator, *shape: int) -> Tensor:
     return torch.tensor(rng.normal(size=shape).round(2), dtype=torch.float32)
 
 
-def uniform(rng: Generator, low: float, high: float) -> float:
-    return round(rng.uniform(low, high), 3)
-
-
 def linear(rng: Generator, n_inputs: int, n_outputs: int) -> nn.Module:
     """The smallest network that can serve as an actor or a critic."""
     layer = nn.Linear(n_inputs, n_outputs)

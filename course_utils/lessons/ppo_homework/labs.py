@@ -10,6 +10,7 @@ from course_utils.display import Picture, figure, fixed, plots
 from course_utils.display.language import drawn, later, say
 from course_utils.display.style import BLUE, DARK, GREEN, ORANGE, PALE, PINK, RED, SKY
 from course_utils.lessons.chain import CHAIN, state_axes
+from course_utils.lessons.measures import length_and_angle, recent_means
 from course_utils.lessons.ppo_homework import analysis
 
 Step = tuple[ArrayLike, ArrayLike]  # minus the gradient of a loss, for θ and for w
@@ -42,7 +43,7 @@ def gradients_picture(yours: Step, mean: Step, undiscounted: Step, attached: Ste
         for ax, heights in [(actor, d_theta[:, RIGHT]), (critic, d_w)]:
             drawable = np.nan_to_num(heights).clip(-100, 100)
             ax.bar(states + 0.2 * (i - 1.5), drawable, 0.2, color=color, label=drawn(name))
-        length, angle = analysis.length_and_angle(d_theta, truth)
+        length, angle = length_and_angle(d_theta, truth)
         numbers = {
             "length": fixed(length),
             "angle": fixed(angle, 1),
@@ -79,7 +80,7 @@ def returns_picture(a2c: Sequence[ArrayLike], ppo: Sequence[ArrayLike] = ()) -> 
     plots.level(ax, SOLVED)
     lines = []
     for name, color, runs in [("A2C", BLUE, a2c), ("PPO", ORANGE, ppo)]:
-        curves = [analysis.recent_means(returns, WINDOW) for returns in runs]
+        curves = [recent_means(returns, WINDOW) for returns in runs]
         for returns, curve in zip(runs, curves, strict=True):
             ax.plot(np.cumsum(returns), curve, color=color, label=name)
         if curves:

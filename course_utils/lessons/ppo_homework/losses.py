@@ -11,13 +11,13 @@ from torch import Tensor
 
 from course_utils.display.language import later, say
 from course_utils.lessons.attempts import Case, Wrong
+from course_utils.lessons.cases import number
 from course_utils.lessons.ppo_homework.common import (
     BROADCAST,
     exercise,
     normal,
     require_constant,
     require_tensor,
-    uniform,
     unpack,
 )
 
@@ -104,7 +104,7 @@ def _episodes(rng: Generator) -> Iterator[Case]:
     ]:
         t = torch.cat([torch.arange(n) for n in lengths])
         steps = {"logp": -normal(rng, len(t)).abs() - 0.1, "advantages": normal(rng, len(t))}
-        yield steps | {"t": t, "gamma": uniform(rng, 0.5, 0.95), "n_episodes": len(lengths)}
+        yield steps | {"t": t, "gamma": number(rng, 0.5, 0.95), "n_episodes": len(lengths)}
 
 
 def _policy_gradient(loss: Callable[..., Any], logp: Tensor, advantages: Tensor, *rest: Any) -> Any:
@@ -157,7 +157,7 @@ def clipped_loss(
 def _ratios(rng: Generator) -> Iterator[Case]:
     """Each ratio lies so many ε from 1, clear of the corners, with each sign of the advantage."""
     for places in [[0.5], [1.5], [-1.5], [-1.1, 1.1], [-2, -1.05, -0.95, 0, 0.95, 1.05, 3]]:
-        epsilon, n = uniform(rng, 0.1, 0.35), 2 * len(places)
+        epsilon, n = number(rng, 0.1, 0.35), 2 * len(places)
         old_logp = -1 - normal(rng, n).abs()
         logp = old_logp + torch.log(1 + epsilon * torch.tensor(2 * places))
         advantages = (0.5 + normal(rng, 2, len(places)).abs()) * torch.tensor([[1], [-1]])

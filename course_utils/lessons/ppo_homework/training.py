@@ -15,12 +15,12 @@ from torch.optim import Adam, Optimizer
 
 from course_utils.display.language import later, say
 from course_utils.lessons.attempts import Case, Wrong
+from course_utils.lessons.cases import number
 from course_utils.lessons.ppo_homework.batches import collect_rollout, prepare_batch
 from course_utils.lessons.ppo_homework.common import (
     Tensors,
     exercise,
     normal,
-    uniform,
     unpack,
 )
 from course_utils.lessons.ppo_homework.replay import Replay
@@ -106,12 +106,12 @@ def _runs(rng: Generator) -> Iterator[Case]:
         yield {
             "make_envs": partial(copy.deepcopy, envs),
             "update": _flatten,
-            "gamma": uniform(rng, 0.8, 0.95),
+            "gamma": number(rng, 0.8, 0.95),
             "total_steps": n_batches * n_steps * n_envs + spare,
             "seed": int(rng.integers(1, 1000)),
             "n_steps": n_steps,
-            "lam": uniform(rng, 0.4, 0.75),
-            "alpha": uniform(rng, 0.02, 0.1),
+            "lam": number(rng, 0.4, 0.75),
+            "alpha": number(rng, 0.02, 0.1),
         }
 
 

@@ -11,12 +11,12 @@ from torch.optim import SGD, Optimizer
 
 from course_utils.display.language import later, say
 from course_utils.lessons.attempts import Case, Wrong
+from course_utils.lessons.cases import number
 from course_utils.lessons.ppo_homework.common import (
     BROADCAST,
     Tensors,
     exercise,
     normal,
-    uniform,
 )
 from course_utils.lessons.ppo_homework.losses import (
     NO_HALF,
@@ -118,7 +118,7 @@ def ppo_update(
 def _learner(rng: Generator, n: int, n_minibatches: int = 1) -> dict[str, Any]:
     """Its steps are long enough to carry a ratio out of the clip range."""
     actor, critic = Table(normal(rng, n, 3)), Table(normal(rng, n, 1))
-    alpha = uniform(rng, 0.2, 0.4) * n / n_minibatches
+    alpha = number(rng, 0.2, 0.4) * n / n_minibatches
     obs, actions = torch.eye(n), torch.tensor(rng.integers(3, size=n))
     batch = {
         "obs": obs,
@@ -127,7 +127,7 @@ def _learner(rng: Generator, n: int, n_minibatches: int = 1) -> dict[str, Any]:
         "advantages": (0.5 + normal(rng, n).abs()).double() * (-1) ** torch.arange(n),
         "targets": 3 * normal(rng, n).double() + 0.005,  # so that no error is exactly 0
     }
-    optimiser, beta = Descent([actor.rows, critic.rows], lr=alpha), uniform(rng, 0.1, 0.5)
+    optimiser, beta = Descent([actor.rows, critic.rows], lr=alpha), number(rng, 0.1, 0.5)
     return {"actor": actor, "critic": critic, "optimiser": optimiser, "batch": batch, "beta": beta}
 
 
@@ -148,7 +148,7 @@ def _ppo_learners(rng: Generator) -> Iterator[Case]:
         (24, 3, 3),
         (23, 3, 2),  # a real batch is seldom a multiple of anything
     ]:
-        settings = {"epsilon": uniform(rng, 0.1, 0.3), "epochs": epochs, "n_minibatches": k}
+        settings = {"epsilon": number(rng, 0.1, 0.3), "epochs": epochs, "n_minibatches": k}
         yield _learner(rng, n, k) | settings
 
 

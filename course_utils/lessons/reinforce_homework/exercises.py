@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from course_utils._engine import Floats
 from course_utils.display.language import later
+from course_utils.lessons.cases import number
 from course_utils.lessons.checking import Case, Exercise
 from course_utils.lessons.reinforce_homework import observers
 from course_utils.lessons.reinforce_homework.recording import RecordingEnv
@@ -23,14 +24,10 @@ from course_utils.lessons.reinforce_homework.reference import (
 )
 
 
-def _numbers(rng: Generator, *shape: int) -> Floats:
+def _distinct(rng: Generator, *shape: int) -> Floats:
     """Short numbers of either sign. None is 0 and no two are equal, so none hides a mistake."""
     tenths = rng.choice(np.arange(2, 30), shape, replace=False)
     return tenths * rng.choice([-1, 1], shape) / 10
-
-
-def _gamma(rng: Generator) -> float:
-    return round(rng.uniform(0.5, 0.95), 2)
 
 
 def _environment(rng: Generator, n_features: int, k: int, lengths: list[int]) -> RecordingEnv:
@@ -41,8 +38,8 @@ def _environment(rng: Generator, n_features: int, k: int, lengths: list[int]) ->
 
 def _policies(rng: Generator) -> Iterator[Case]:
     for shape, k in [((3,), 2), ((2,), 3), ((2, 3), 2), ((3, 3), 3), ((4, 2), 3)]:
-        yield {"theta": _numbers(rng, shape[-1], k) / 10, "x": _numbers(rng, *shape)}
-    large = 1000 + _numbers(rng, 1, 2)
+        yield {"theta": _distinct(rng, shape[-1], k) / 10, "x": _distinct(rng, *shape)}
+    large = 1000 + _distinct(rng, 1, 2)
     yield {"theta": large, "x": np.array([1.0])}
     yield {"theta": large, "x": np.array([[1.0], [-1.0]])}
     yield {"theta": large * [1, -1], "x": np.array([1.0])}
@@ -66,11 +63,11 @@ def _rollouts(rng: Generator) -> Iterator[Case]:
 
 def _rewards(rng: Generator) -> Iterator[Case]:
     for T in (3, 4, 1, 6):
-        yield {"rewards": _numbers(rng, T), "gamma": _gamma(rng)}
-    yield {"rewards": _numbers(rng, 3), "gamma": 1.0}
-    yield {"rewards": _numbers(rng, 3), "gamma": 0.0}
+        yield {"rewards": _distinct(rng, T), "gamma": number(rng, 0.5, 0.95)}
+    yield {"rewards": _distinct(rng, 3), "gamma": 1.0}
+    yield {"rewards": _distinct(rng, 3), "gamma": 0.0}
     # Integers. Only the last step but one has a fraction to lose, however the sum is arranged.
-    yield {"rewards": rng.choice([1, 3, 7, 9], 2), "gamma": _gamma(rng)}
+    yield {"rewards": rng.choice([1, 3, 7, 9], 2), "gamma": number(rng, 0.5, 0.95)}
 
 
 def _returns_in_the_rewards_type(rewards: Floats, gamma: float) -> Floats:
@@ -83,22 +80,22 @@ def _returns_in_the_rewards_type(rewards: Floats, gamma: float) -> Floats:
 def _gradients(rng: Generator) -> Iterator[Case]:
     for T, n_features, k in [(1, 1, 2), (2, 3, 2), (3, 3, 3), (5, 2, 3), (6, 4, 2)]:
         yield {
-            "theta": _numbers(rng, n_features, k) / 10,
-            "X": _numbers(rng, T, n_features),
+            "theta": _distinct(rng, n_features, k) / 10,
+            "X": _distinct(rng, T, n_features),
             "actions": (rng.integers(k) + rng.permutation(T)) % k,
-            "weights": _numbers(rng, T),
-            "gamma": _gamma(rng),
+            "weights": _distinct(rng, T),
+            "gamma": number(rng, 0.5, 0.95),
         }
 
 
 def _baselines(rng: Generator) -> Iterator[Case]:
     for T, n_features in [(1, 2), (2, 3), (3, 3), (5, 2), (6, 4)]:
         yield {
-            "w": _numbers(rng, n_features),
-            "X": _numbers(rng, T, n_features),
-            "G": _numbers(rng, T) + 0.005,  # never equal to its prediction
-            "gamma": _gamma(rng),
-            "alpha_w": round(rng.uniform(0.05, 0.3), 2),
+            "w": _distinct(rng, n_features),
+            "X": _distinct(rng, T, n_features),
+            "G": _distinct(rng, T) + 0.005,  # never equal to its prediction
+            "gamma": number(rng, 0.5, 0.95),
+            "alpha_w": number(rng, 0.05, 0.3),
         }
 
 
@@ -115,9 +112,9 @@ def _trainings(rng: Generator) -> Iterator[Case]:
             "env": _environment(rng, n_features, k, rng.integers(3, 7, n).tolist()),
             "rng": rng.spawn(1)[0],
             "n_episodes": n,
-            "gamma": _gamma(rng),
-            "alpha_theta": round(step * rng.uniform(1, 2), 2),
-            "alpha_w": round(rng.uniform(0.03, 0.1), 2),
+            "gamma": number(rng, 0.5, 0.95),
+            "alpha_theta": number(rng, step, 2 * step),
+            "alpha_w": number(rng, 0.03, 0.1),
         }
 
 

@@ -18,6 +18,7 @@ from course_utils.display import Picture, figure, fixed, plots
 from course_utils.display.language import drawn, say
 from course_utils.display.style import GREY, PINK, RED, TRUTH
 from course_utils.lessons.chain import CHAIN, FAILED_BELOW, state_axes, theta_everywhere
+from course_utils.lessons.measures import length_and_angle, recent_means
 from course_utils.lessons.theorem.ascent import exact_ascent
 
 UNIFORM = np.zeros(CHAIN.theta_shape)
@@ -57,14 +58,13 @@ def gradient_picture(g: ArrayLike) -> Picture:
     _, interval = plots.means(entries, range(CHAIN.n_states), g[..., RIGHT], PINK, label)
     running = g.cumsum(axis=0) / n[:, None, None]
     error.plot(n, np.linalg.norm(running - truth.mean, axis=(1, 2)), color=PINK)
-    mean, length = running[-1], np.linalg.norm(truth.mean)
-    if not mean.any():
+    if not running[-1].any():
         return Picture(fig, say("Your mean gradient is zero."))
-    cosine = np.vdot(mean, truth.mean) / (np.linalg.norm(mean) * length)
+    length, angle = length_and_angle(running[-1], truth.mean)
     comparison = say(
         "Your mean is {ratio} times as long as ∇J, and {angle}° off its direction.",
-        ratio=fixed(np.linalg.norm(mean) / length),
-        angle=fixed(np.degrees(np.arccos(cosine.clip(-1, 1))), 0),
+        ratio=fixed(length),
+        angle=fixed(angle, 0),
     )
     return Picture(fig, f"{comparison}\n{_coverage(interval, truth.mean[:, RIGHT])}")
 
@@ -150,7 +150,7 @@ def _cartpole_runs(ax: Axes, runs: ArrayLike, color: str) -> str:
     """Draw each run's mean over its latest episodes, and say how many runs succeed."""
     totals = _shaped("totals", runs, None, None)
     episodes = np.arange(1, totals.shape[1] + 1)
-    recent = np.transpose([totals[:, max(0, i - LAST) : i].mean(axis=1) for i in episodes])
+    recent = np.array([recent_means(run, LAST) for run in totals])
     ax.set(xlabel=drawn("episodes"), xlim=(0, episodes[-1]), ylim=(0, 520))
     ax.axhline(SOLVED, color=GREY, linestyle=":", label=drawn("success") if color == RED else "")
     plots.median_curve(ax, episodes, recent, color, each_run=True)
