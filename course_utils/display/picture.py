@@ -46,7 +46,9 @@ class Picture:
                 return
             figure = self.figure
             lines = _wrap(self._full_caption(), int(10.5 * figure.get_figwidth()))
-            text = figure.text(0.01, -0.01, lines, va="top", fontsize=11, parse_math=False)
+            text = figure.text(
+                0.01, -0.01, lines, va="top", fontsize=11, linespacing=1.4, parse_math=False
+            )
             try:
                 both = Bbox.union([figure.bbox, text.get_window_extent().padded(4 * SCALE)])
                 options.setdefault(

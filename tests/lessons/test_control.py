@@ -314,9 +314,9 @@ class Endless(gymnasium.Env):
 )
 def test_the_labs_take_any_task(make, name, start):
     agents = [cu.train_ppo(make(), k, total_steps=1100, n_envs=2, n_steps=275) for k in (0, 1)]
-    assert labs.diagnostics_picture(agents).caption.startswith(f"{name}, 2 seeds")
+    assert labs.diagnostics_picture(agents).caption.startswith(f"{name}, 2 × 1,100 steps")
     lab = labs.ablations(agents).set(epochs=1)
-    assert lab.error is None and "1 epochs" in lab.caption
+    assert lab.error is None and "epochs = 1," in lab.caption
     for ax, diagnostic in zip(lab.figure.axes[::2], ["episode_return", "value"], strict=True):
         (low, high), y = ax.get_ylim(), history(agents, diagnostic)
         assert not ((y <= low) | (y >= high)).any()

@@ -17,6 +17,7 @@ import course_utils as cu
 from course_utils.cli.editions import has_tag, lessons, solved, source
 from course_utils.lessons import check
 from course_utils.lessons.chain import CHAIN, shifted_chain, theta_everywhere
+from course_utils.lessons.measures import recent_means
 from course_utils.lessons.reinforce_homework import labs
 from course_utils.lessons.reinforce_homework.exercises import EXERCISES
 
@@ -231,6 +232,16 @@ def test_the_solved_notebook_on_other_seeds(run_cell, monkeypatch):
     totals = np.array(labs.cartpole_picture.call_args.args)
     without, with_w = np.median(totals[..., -labs.LAST :].mean(axis=2), axis=1)
     assert without < labs.SOLVED and with_w > max(without, 400)
+
+
+def test_without_a_baseline_some_runs_lose_what_they_had_gained(own):
+    def falls_back(seed):
+        env, rng = own.start(own.make_cartpole(), seed)
+        means = recent_means(own.train_reinforce(env, rng, 80, 0.99, 0.001, 0)[1], labs.LAST)
+        return means[-1] < means[labs.LAST :].max() / 2
+
+    said("some lose what they had gained")
+    assert any(map(falls_back, range(FRESH, FRESH + 12)))
 
 
 def test_the_texts_sizes_are_the_experiments():

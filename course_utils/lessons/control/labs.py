@@ -116,8 +116,8 @@ def _described(env: str, agents: Sequence[Agent]) -> str:
     first, given = agents[0], agents[0].settings
     answers = {True: say("yes"), False: say("no")}
     return say(
-        "{env}, {n} seeds of {steps:,.0f} steps: "
-        "ε = {epsilon}, λ = {lam:g}, {epochs} epochs, α_θ = {alpha:g}.\n"
+        "{env}, {n} × {steps:,.0f} steps: "
+        "ε = {epsilon}, λ = {lam:g}, epochs = {epochs}, α_θ = {alpha:g}.\n"
         "Advantages normalised: {normalised}. Bootstrap at a time limit: {bootstrap}.",
         env=env,
         n=len(agents),

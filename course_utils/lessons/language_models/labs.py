@@ -179,7 +179,8 @@ def reward_hacking(prompts: Sequence[Prompt]) -> Lab:
     left.set(ylim=(-0.05, 2.5))
     middle.set(ylim=(-0.03, 1.03))
     for ax in (left, middle):
-        ax.set(xscale="log", xlim=(betas[0], betas[-1]), xlabel=drawn("β, falling"))
+        ax.set(xscale="log", xlabel=drawn("β, falling"))
+        ax.set(xlim=(1.2 * betas[0], betas[-1] / 1.2))  # with room to mark the slider's ends
         ax.set(xticks=ticks, xticklabels=ticks)
         ax.minorticks_off()
     _answer_axes(right, drawn("What is said?"))
@@ -235,6 +236,7 @@ def group_size(prompts: Sequence[Prompt]) -> Lab:
         m, silent = zip(*(analysis.sampled_groups(x, B) for x in answers), strict=True)
         for kind, (name, color) in enumerate(GROUP_WEIGHTS):
             plots.means(left, chances, np.array(m)[..., kind].T, color, drawn(name))
+            left.lines[-1].set_markersize(14 - 4 * kind)  # so that rings which coincide all show
         for curve in analysis.multipliers(p, B):
             left.plot(p, curve, label=drawn("exact"), **TRUTH)
         right.plot(p, 100 * analysis.silent_chance(p, B), **TRUTH)

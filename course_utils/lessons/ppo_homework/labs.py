@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from course_utils import RIGHT, policy_gradient
 from course_utils.display import Picture, figure, fixed, plots
 from course_utils.display.language import drawn, later, say
-from course_utils.display.style import BLUE, DARK, GREEN, ORANGE, PALE, PINK, RED, SKY
+from course_utils.display.style import BLUE, DARK, GREEN, GREY, ORANGE, PALE, PINK, RED, SKY
 from course_utils.lessons.chain import CHAIN, state_axes
 from course_utils.lessons.measures import length_and_angle, recent_means
 from course_utils.lessons.ppo_homework import analysis
@@ -77,7 +77,7 @@ def returns_picture(a2c: Sequence[ArrayLike], ppo: Sequence[ArrayLike] = ()) -> 
     ax.set(title=drawn("Does your agent learn to balance?"), ylim=(0, 540))
     ax.set(xlabel=drawn("steps in finished episodes"))
     ax.set(ylabel=drawn("mean of the last {n} returns", n=WINDOW))
-    plots.level(ax, SOLVED)
+    ax.axhline(SOLVED, color=GREY, linestyle=":", label=drawn("solved"))
     lines = []
     for name, color, runs in [("A2C", BLUE, a2c), ("PPO", ORANGE, ppo)]:
         curves = [recent_means(returns, WINDOW) for returns in runs]
@@ -87,5 +87,4 @@ def returns_picture(a2c: Sequence[ArrayLike], ppo: Sequence[ArrayLike] = ()) -> 
             last = ", ".join(fixed(curve[-1] if len(curve) else np.nan, 0) for curve in curves)
             lines.append(say("{name}: the runs end at {returns}", name=name, returns=last))
     ax.set_xlim(left=0)
-    ax.text(0.01, SOLVED + 8, drawn("solved"), transform=ax.get_yaxis_transform(), fontsize=11)
     return Picture(fig, "\n".join(lines))
