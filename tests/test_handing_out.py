@@ -101,6 +101,26 @@ def test_own_work_in_a_clone_is_neither_handed_out_nor_rewritten(tmp_path, monke
     assert all(path.read_bytes() == before for path in own)
 
 
+@pytest.mark.parametrize(
+    ("lesson", "old", "new"),
+    [
+        (FIRST, "raise NotImplementedError", "return np.exp(h) / np.exp(h).sum()"),
+        ("06_3_reinforce.ipynb", "✗ The bug is still there", "✓ buggy_reinforce is right"),
+        ("06_5_homework_reinforce.ipynb", "*Double-click", "The mean is 0.75. *Double-click"),
+    ],
+)
+def test_an_answer_saved_in_the_clone_is_not_handed_out(tmp_path, monkeypatch, lesson, old, new):
+    path = shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks") / lesson
+    path.write_text(path.read_text(encoding="utf-8").replace(old, new, 1), encoding="utf-8")
+    monkeypatch.setattr("course_utils.cli.editions.PACKAGE", tmp_path / "course_utils")
+    handout = tmp_path / "handout"
+    for option in ["--no-solutions", "--nbgrader"] if "homework" in lesson else ["--no-solutions"]:
+        with pytest.raises(SystemExit, match=f"{lesson} has been worked in"):
+            main(["export", str(handout), option])
+    assert not handout.exists()
+    main(["export", str(handout), *([] if "homework" in lesson else ["--nbgrader"])])
+
+
 def test_a_write_that_fails_leaves_no_half_notebook(tmp_path, monkeypatch, capsys):
     def fill_the_disk(path, content):
         path.write_text("{", encoding="utf-8")

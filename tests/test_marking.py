@@ -13,7 +13,7 @@ import pytest
 
 from course_utils.cli import main
 from course_utils.cli.editions import exercise_name, has_tag, lessons, source, worked_answer
-from course_utils.cli.for_nbgrader import assignments, points
+from course_utils.cli.for_nbgrader import homeworks, points
 
 TEACHING = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text(encoding="utf-8")
 COMMANDS = [line.split("#")[0] for line in re.findall(r"(?m)^nbgrader .*", TEACHING)]
@@ -135,7 +135,7 @@ def test_07_6_in_chinese_earns_every_point_for_code(tmp_path):
     assert mark(tmp_path, "zh", name, {"right": right}) == {"right": (full, full + written)}
 
 
-@pytest.mark.parametrize("name", [Path(path).name for path in assignments(lessons())])
+@pytest.mark.parametrize("name", homeworks(lessons()))
 def test_each_problem_states_the_points_that_it_is_marked_out_of(name):
     cells = lessons()[name]["cells"]
     stated = re.findall(r"\((\d+) points?\)", "\n".join(map(source, cells)))

@@ -11,7 +11,7 @@ from typing import Any
 
 from course_utils.cli import folders
 from course_utils.cli.editions import Notebook, lessons, standalone, without_solutions
-from course_utils.cli.for_nbgrader import assignments
+from course_utils.cli.for_nbgrader import assignments, homeworks
 
 
 def jupyterlab() -> Any:
@@ -67,6 +67,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _for_export(notebooks: dict[str, Notebook], args: argparse.Namespace) -> dict[str, Notebook]:
+    if args.nbgrader:
+        notebooks = homeworks(notebooks)
+    if args.nbgrader or args.no_solutions:
+        folders.refuse_answers(notebooks)
     for wanted, edit in [(args.no_solutions, without_solutions), (args.standalone, standalone)]:
         if wanted:
             notebooks = {name: edit(notebook) for name, notebook in notebooks.items()}

@@ -109,5 +109,15 @@ def edition(notebook: Notebook) -> str:
     return ", ".join([solutions, *(words for words, present in marks.items() if present)])
 
 
+def is_answered(cell: Cell) -> bool:
+    """Whether somebody has written their own answer in this cell."""
+    if has_tag(cell, "answer"):
+        return not re.fullmatch(r"\*[^*]+\*", source(cell))  # the invitation is in italics
+    if not has_tag(cell, "exercise"):
+        return False
+    is_stub = "raise NotImplementedError" in source(cell) or "def buggy_" in source(cell)
+    return not is_stub or "✓" in str(cell["outputs"])
+
+
 def has_solutions(notebook: Notebook) -> bool:
     return any(has_tag(c, "solution") or "BEGIN SOLUTION" in source(c) for c in notebook["cells"])

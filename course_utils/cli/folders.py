@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from course_utils.cli.editions import Notebook, edition, has_solutions
+from course_utils.cli.editions import Notebook, edition, has_solutions, is_answered
 
 
 def save(notebooks: dict[str, Notebook], folder: Path) -> None:
@@ -47,6 +47,17 @@ def refuse_solutions(folder: Path) -> None:
             sys.exit(
                 f"Nothing was written. {path} holds solutions, and would be handed out with the "
                 "folder. No file is ever replaced or deleted, so choose a new folder."
+            )
+
+
+def refuse_answers(notebooks: dict[str, Notebook]) -> None:
+    """`make lab` opens a clone's own lessons, so a lecturer may have saved answers in them."""
+    for name, notebook in notebooks.items():
+        if any(map(is_answered, notebook["cells"])):
+            sys.exit(
+                f"Nothing was written. The course's {name} has been worked in, and its answers "
+                "would be handed out. Rename it to keep your work, and put the original back, from "
+                "git or the course's ZIP."
             )
 
 

@@ -16,12 +16,16 @@ require({name}, "{name}", seed=2718)
 ### END HIDDEN TESTS"""
 
 
+def homeworks(notebooks: dict[str, Notebook]) -> dict[str, Notebook]:
+    """The notebooks that carry points."""
+    return {name: x for name, x in notebooks.items() if any(map(points, x["cells"]))}
+
+
 def assignments(notebooks: dict[str, Notebook]) -> dict[str, Notebook]:
-    """The notebooks that carry points, by their paths in nbgrader's course folder."""
+    """Homeworks, by their paths in nbgrader's course folder."""
     return {
         f"source/homework_{name[1]}/{name}": notebook | {"cells": list(_cells(notebook["cells"]))}
         for name, notebook in notebooks.items()
-        if any(map(points, notebook["cells"]))
     }
 
 
