@@ -17,7 +17,7 @@ from prose import stated
 from benchmarks.control import homework, score
 from benchmarks.homework import solution
 from course_utils import exact, gae, gradient_moments, policy_gradient
-from course_utils.cli.editions import has_tag, lessons, solved, source, worked_answer
+from course_utils.cli.editions import exercise_name, has_tag, lessons, solved, source, worked_answer
 from course_utils.lessons import check, probe_environments
 from course_utils.lessons.chain import CHAIN, same_everywhere
 from course_utils.lessons.measures import length_and_angle
@@ -28,8 +28,11 @@ torch.set_num_threads(1)
 
 NOTEBOOK = lessons()["07_6_homework_ppo.ipynb"]
 CELLS = NOTEBOOK["cells"]
-ANSWERS = [worked_answer(CELLS, i) for i, cell in enumerate(CELLS) if has_tag(cell, "exercise")]
-WORKED = {re.match(r"def (\w+)", code)[1]: code for code in ANSWERS}
+WORKED = {
+    exercise_name(cell): worked_answer(CELLS, i)
+    for i, cell in enumerate(CELLS)
+    if has_tag(cell, "exercise")
+}
 UNIFORM = np.zeros((7, 2))
 
 
@@ -258,7 +261,7 @@ def test_the_points_and_the_length_are_as_stated():
     points = [int(tag.removeprefix("points-")) for tag in tags if tag.startswith("points-")]
     posed = re.findall(r"\*\*Problem .*? \((\d+) points?\)", "".join(map(source, CELLS)))
     assert points == list(map(int, posed)) and sum(points) == says("It has # points")
-    lines = "\n\n".join(ANSWERS).count("\n") + 1
+    lines = "\n\n".join(WORKED.values()).count("\n") + 1
     assert lines == pytest.approx(says("in about # lines"), rel=0.1)
 
 

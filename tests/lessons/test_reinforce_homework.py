@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from prose import stated
 
 import course_utils as cu
-from course_utils.cli.editions import has_tag, lessons, solved, source
+from course_utils.cli.editions import exercise_name, has_tag, lessons, solved, source, worked_answer
 from course_utils.lessons import check
 from course_utils.lessons.chain import CHAIN, shifted_chain, theta_everywhere
 from course_utils.lessons.measures import recent_means
@@ -25,8 +25,8 @@ said = functools.partial(stated, "06_5")
 NOTEBOOK = lessons()["06_5_homework_reinforce.ipynb"]
 CODE = [cell for cell in solved(NOTEBOOK)["cells"] if cell["cell_type"] == "code"]
 WORKED = {
-    re.match(r"def (\w+)", source(cell))[1]: source(cell).rpartition("\n")[0]
-    for cell in CODE
+    exercise_name(cell): worked_answer(NOTEBOOK["cells"], i)
+    for i, cell in enumerate(NOTEBOOK["cells"])
     if has_tag(cell, "exercise")
 }
 UNIFORM, RAISED, FRESH = np.zeros((7, 2)), shifted_chain(20), 10**6

@@ -18,11 +18,7 @@ from course_utils._engine import Floats, Ints
 from course_utils.display.language import later
 from course_utils.lessons.cases import fresh_agent, number, numbers, random_agent
 from course_utils.lessons.checking import Case, Exercise
-
-
-def _returns(rewards: Floats, gamma: float) -> Floats:
-    discounts = gamma ** np.arange(len(rewards))
-    return np.array([rewards[t:] @ discounts[: len(rewards) - t] for t in range(len(rewards))])
+from course_utils.lessons.discounting import WRONG_RETURNS, episode_returns
 
 
 def _rewards(rng: Generator) -> Iterator[Case]:
@@ -104,7 +100,7 @@ def _learner(
     states, actions, rewards, _ = map(np.array, zip(*sample_episode(mdp, theta, rng), strict=True))
     t = np.arange(len(states))
     t = {"": t, "counts from the end": t[::-1], "no discount": 0 * t, "counts from 1": t + 1}[fault]
-    weights = mdp.gamma**t * _returns(rewards, mdp.gamma)
+    weights = mdp.gamma**t * episode_returns(rewards, mdp.gamma)
     theta[:] = _update(theta, states, actions, weights, 1, alpha_theta)
 
 
@@ -118,26 +114,12 @@ def _episodes(rng: Generator) -> Iterator[Case]:
 EXERCISES = [
     Exercise(
         "my_returns",
-        _returns,
+        episode_returns,
         _rewards,
         {
-            later("Right when γ = 1 only. Is each later reward discounted?"): (
-                lambda rewards, gamma: _returns(rewards, 1)
-            ),
-            later("The numbers are right, but in reverse order: G[0] is the whole episode's."): (
-                lambda rewards, gamma: _returns(rewards, gamma)[::-1]
-            ),
-            later("You add up the rewards so far. G[t] holds those from step t onwards."): (
-                lambda rewards, gamma: _returns(rewards[::-1], gamma)[::-1]
-            ),
-            later("There is one γ too many. It multiplies the next return, and not r[t]."): (
-                lambda rewards, gamma: gamma * _returns(rewards, gamma)
-            ),
+            **WRONG_RETURNS,
             later("You add the next reward only. G[t] needs the next return, G[t + 1]."): (
                 lambda rewards, gamma: rewards + gamma * np.append(rewards[1:], 0)
-            ),
-            later("You discount from step 0. In G[t] the reward r[t] counts in full."): (
-                lambda rewards, gamma: _returns(rewards * gamma ** np.arange(len(rewards)), 1)
             ),
         },
     ),

@@ -10,12 +10,11 @@ from course_utils._engine import Floats
 from course_utils.display.language import later
 from course_utils.lessons.cases import number
 from course_utils.lessons.checking import Case, Exercise
+from course_utils.lessons.discounting import WRONG_RETURNS, episode_returns
 from course_utils.lessons.reinforce_homework import observers
 from course_utils.lessons.reinforce_homework.recording import RecordingEnv
 from course_utils.lessons.reinforce_homework.reference import (
-    discounts,
     episode_gradient,
-    episode_returns,
     linear_policy,
     normalised,
     play_episode,
@@ -162,26 +161,12 @@ EXERCISES = [
         episode_returns,
         _rewards,
         {
-            later("Right when γ = 1 only. Is each later reward discounted?"): (
-                lambda rewards, gamma: episode_returns(rewards, 1)
-            ),
-            later("The numbers are right, but in reverse order: G[0] is the whole episode's."): (
-                lambda rewards, gamma: episode_returns(rewards, gamma)[::-1]
-            ),
-            later("You add up the rewards so far. G[t] holds those from step t onwards."): (
-                lambda rewards, gamma: episode_returns(rewards[::-1], gamma)[::-1]
-            ),
-            later("There is one γ too many. It multiplies the next return, and not r[t]."): (
-                lambda rewards, gamma: gamma * episode_returns(rewards, gamma)
-            ),
+            **WRONG_RETURNS,
             later("G[t] starts one step late. rewards[t] is earned at step t, so it counts."): (
                 lambda rewards, gamma: np.append(episode_returns(rewards, gamma)[1:], 0)
             ),
             later("Every step gets the whole episode's return. G[t] starts at step t."): (
                 lambda rewards, gamma: np.full(len(rewards), episode_returns(rewards, gamma)[0])
-            ),
-            later("You discount from step 0. In G[t] the reward r[t] counts in full."): (
-                lambda rewards, gamma: episode_returns(rewards * discounts(gamma, len(rewards)), 1)
             ),
             later(
                 "Your returns are cut to whole numbers. An array made like integer rewards holds "

@@ -1,4 +1,4 @@
-"""The course's versions of the six functions. A `fault` plants one of the usual mistakes."""
+"""The course's versions of the homework's functions. A `fault` plants one of the usual mistakes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from course_utils._engine import Floats, Ints
+from course_utils.lessons.discounting import discounts, episode_returns
 
 Episode = tuple[Floats, Ints, Floats]  # features, actions and rewards, with a row for each step
 
@@ -31,15 +32,6 @@ def play_episode(
         x, over = x_next, terminated or truncated
     X, actions, rewards = map(np.array, zip(*steps, strict=True))
     return X, actions, rewards
-
-
-def discounts(gamma: float, n: int) -> Floats:
-    return np.power(gamma, np.arange(n, dtype=np.float64))
-
-
-def episode_returns(rewards: Floats, gamma: float) -> Floats:
-    T = len(rewards)
-    return np.array([rewards[t:] @ discounts(gamma, T - t) for t in range(T)])
 
 
 def episode_gradient(
