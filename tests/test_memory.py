@@ -67,12 +67,14 @@ def test_labs_in_a_layout_of_ones_own_stay_live(shell):
 def test_a_lab_that_is_gone_no_longer_answers_for_a_copy_of_its_output(shell):
     lab = shell.user_ns["make"](shell.user_ns["Lab"])
     moved = lab._moved
+    sent = []
+    moved.comm.send = lambda data, **_: sent.append(data["state"])
     moved.set_state({"value": 3})
-    assert moved.value == ""
+    assert sent == [{"value": ""}]
     del lab
     gc.collect()
     moved.set_state({"value": 3})
-    assert moved.value == "3"
+    assert sent == [{"value": ""}]
 
 
 def test_a_lab_that_was_never_shown_is_freed_with_its_widgets(shell):

@@ -49,18 +49,18 @@ class Lab(Picture):
 
         self._image = ipywidgets.Image(format="jpeg", layout={"max_width": "100%"})
         self._readout = ipywidgets.HTML()
+        for control in controls.values():  # before the readouts, so that the picture is sent first
+            control.observe(page.weakly(self._on_move), "value")
         shown = [with_readout(control) for control in controls.values()]
         self.panel = ipywidgets.Box(shown, layout={"flex_flow": "row wrap"})
         self._moved = moved = Unanswered(self)
-        parts = [self.panel, self._image, self._readout, moved, moved.notice]
-        self._output = output = ipywidgets.VBox([ipywidgets.VBox(parts)]).add_class(LIVE)
+        parts = ipywidgets.VBox([self.panel, self._image, self._readout, moved, moved.notice])
+        self._output = output = ipywidgets.VBox([parts.add_class("course-veiled")]).add_class(LIVE)
         # The controls stay open, since their owner may use them again.
         page.close_with(
             self, lambda: {*page.within(output), *moved.links.values()} - {*controls.values()}
         )
         self._redraw()
-        for control in controls.values():
-            control.observe(page.weakly(self._on_move), "value")
 
     @property
     def widget(self) -> ipywidgets.Widget:

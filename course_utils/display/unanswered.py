@@ -9,13 +9,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import ipywidgets
-import traitlets
 
 from course_utils.display.language import say
 from course_utils.display.outputs import paragraph
 
 _STYLE = """<style>
-:has(> .course-notice) { position: relative }
+.course-veiled { position: relative }
 .course-notice { position: absolute; inset: 0; z-index: 9; margin: 0; padding: 90px 1em 0;
     background: #fffd; pointer-events: none; visibility: hidden }
 .course-moved:has(input:not(:placeholder-shown)) + .course-notice {
@@ -27,8 +26,6 @@ _STYLE = """<style>
 class Unanswered(ipywidgets.Text):
     """The hidden box. Show its `notice` directly after it."""
 
-    value = traitlets.CUnicode().tag(sync=True, echo_update=False)
-
     def __init__(self, lab: Any) -> None:
         super().__init__(placeholder=" ", layout={"display": "none"})
         waiting = say("This picture is for earlier settings. Waiting for the kernel…")
@@ -39,20 +36,22 @@ class Unanswered(ipywidgets.Text):
         text += paragraph(advice, "color: black")
         self.notice = ipywidgets.HTML(text + _STYLE).add_class("course-notice")
         self._lab = weakref.ref(lab)
-        self.links: dict[ipywidgets.Widget, Any] = {}
+        self.links: dict[tuple[Any, Any], Any] = {}
         self.add_class("course-moved")
 
     def watch(self, widgets: Iterable[ipywidgets.Widget]) -> None:
         for widget in widgets:
             for name in {"value", "index"}.intersection(widget.keys):
-                if widget not in self.links and not isinstance(widget, ipywidgets.FloatProgress):
-                    self.links[widget] = ipywidgets.jsdlink((widget, name), (self, "value"))
+                # A link to itself sends the control's own message first, so drawing starts sooner.
+                for ends in ((widget, name), (widget, name)), ((widget, name), (self, "value")):
+                    if ends not in self.links and not isinstance(widget, ipywidgets.FloatProgress):
+                        self.links[ends] = ipywidgets.jsdlink(*ends)
         self.answer()
 
-    @traitlets.observe("value")
-    def _empty(self, _: Any) -> None:
+    def set_state(self, sync_data: Any) -> None:
+        """Whatever the browser has put in the box, the kernel's value stays empty."""
         if self._lab():  # a copy of its output may outlive it
-            self.value = ""
+            self.answer()
 
     def answer(self) -> None:
         """Empty the box now, since the browser also copies the moves that the kernel makes."""
