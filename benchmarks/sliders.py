@@ -111,6 +111,7 @@ def blank_notebook(page: Page, address: str, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", default=[""], help="how the labs' names begin")
+    parser.add_argument("--rounds", type=int, default=1, help="more give a steadier least ratio")
     args = parser.parse_args()
     plt.switch_backend("agg")
     print(
@@ -133,8 +134,12 @@ def main() -> None:
             worst, kernel = in_kernel(lab, UsualWay(make_lab))
             pixels, ratios = [], []
             for start in ({}, worst):
-                theirs = in_browser(page, f"UsualWay(every_lab()[{name!r}]).interact(**{start})")
-                ours = in_browser(page, f"every_lab()[{name!r}]().set(**{start})")
+                ways = (
+                    f"UsualWay(every_lab()[{name!r}]).interact(**{start})",
+                    f"every_lab()[{name!r}]().set(**{start})",
+                )
+                rounds = [[in_browser(page, code) for code in ways] for _ in range(args.rounds)]
+                theirs, ours = np.median(rounds, axis=0)
                 pixels += [np.nanmedian(theirs), np.nanmedian(ours)]
                 ratios.append(np.nanmin(np.divide(theirs, ours)))
             times = iter(kernel + pixels)

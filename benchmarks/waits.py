@@ -21,7 +21,7 @@ from course_utils.cli.editions import lessons, solved
 from course_utils.lessons.actor_critic import labs
 
 ROOT = Path(__file__).parents[1]
-ROUNDS = 2  # of which the quickest counts, since other work only adds time
+ROUNDS = 3  # of which the quickest counts, since other work only adds time
 STEPS: dict[str, Any] = {"alpha_theta": 0.1, "alpha_w": 0.1}
 
 # Appended to a lesson: the first move of each lab must compile nothing.
@@ -40,10 +40,10 @@ print(len(compiles.buffer) // 2, end="")
 """
 
 
-def execute(checkout: Path, name: str, cache: str, *more: str) -> tuple[float, Any]:
+def execute(checkout: Path, path: Path, cache: str, *more: str) -> tuple[float, Any]:
     """Run All in a new kernel, on the package of that checkout: the seconds, and the notebook."""
-    notebook = nbformat.read(checkout / "notebooks" / name, as_version=4)
-    if "homework" in name:  # as a student who has finished it runs it
+    notebook = nbformat.read(path, as_version=4)
+    if "homework" in path.name:  # as a student who has finished it runs it
         notebook = nbformat.from_dict(solved(notebook))
     notebook.cells += map(nbformat.v4.new_code_cell, more)
     env = os.environ | {"PYTHONPATH": str(checkout.resolve()), "NUMBA_CACHE_DIR": cache}
@@ -51,15 +51,16 @@ def execute(checkout: Path, name: str, cache: str, *more: str) -> tuple[float, A
 
 
 def run_all(checkouts: list[Path], only: list[str]) -> None:
-    """Where there are several checkouts, each cell has their times in order."""
+    """Several checkouts all run the last one's notebooks, and a cell has their times in order."""
     print("| lesson | first time, s | second time, s | drag compiles |\n|---|---:|---:|---:|")
     for name in [name for name in lessons() if name.startswith(tuple(only))]:
+        path = checkouts[-1] / "notebooks" / name
         seconds_taken = np.empty((ROUNDS, 2, len(checkouts)))  # [round, first or second time, …]
         for each_round in seconds_taken:
             with tempfile.TemporaryDirectory() as cache:
                 for time in range(2):
-                    each_round[time] = [execute(x, name, cache)[0] for x in checkouts]
-                compiles = execute(ROOT, name, cache, FIRST_DRAG)[1].cells[-1].outputs[-1].text
+                    each_round[time] = [execute(x, path, cache)[0] for x in checkouts]
+                compiles = execute(ROOT, path, cache, FIRST_DRAG)[1].cells[-1].outputs[-1].text
         times = " | ".join(", ".join(f"{x:.1f}" for x in row) for row in seconds_taken.min(axis=0))
         print(f"| {name[:-6]} | {times} | {compiles} |", flush=True)
 
