@@ -116,8 +116,10 @@ def test_the_cloud_is_centred_on_the_gradient_and_shrinks():
 
 def test_the_error_of_a_larger_batch_stays_hidden_until_it_is_chosen():
     for lab, sizes in [(labs.gradient_cloud(), [1]), (named(labs.gradient_cloud, B=4), [1, 2, 4])]:
-        for name in ("sampled", "exact error"):
-            assert labelled(lab, name, 1)[:, 0].tolist() == sizes
+        assert labelled(lab, "sampled", 1)[:, 0].tolist() == sizes
+        B, error = labelled(lab, "exact error", 1).T
+        assert B.min() < 1 <= sizes[-1] < B.max() < 2 * sizes[-1]
+        assert_allclose(error**2 * B, 96.7173, rtol=1e-5)
 
 
 def test_a_larger_batch_never_looks_more_likely_to_point_downhill():

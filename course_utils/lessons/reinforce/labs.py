@@ -104,6 +104,7 @@ def gradient_cloud(mdp: TabularMDP = CHAIN) -> Lab:
     reach = [np.quantile(abs(x[x != 0]) if x.any() else 1, 0.98) for x in means[1][:, *shown].T]
     wide, tall = 1.3 * np.maximum(reach, abs(gradient))
     cloud.set(xlabel=x, ylabel=y, xlim=(-wide, wide), ylim=(-tall, tall))
+    cloud.locator_params("x", nbins=6)
     plots.zero_line(cloud)
     cloud.axvline(0, color=GREY, linewidth=0.8)
     error.set(title=drawn("How far off are they?"), xlabel=drawn("batch size B"))
@@ -119,7 +120,8 @@ def gradient_cloud(mdp: TabularMDP = CHAIN) -> Lab:
             *gradient, "+", color=DARK, markersize=14, markeredgewidth=2, label=drawn("exact ∇J")
         )
         n = sizes.index(B) + 1  # larger batches stay hidden, for the student to predict
-        error.plot(sizes[:n], exact_error[:n], label=drawn("exact error"), **TRUTH)
+        around = np.geomspace(0.8, 1.25 * B)  # so that the curve shows beside a single dot too
+        error.plot(around, np.sqrt(truth.variance / around), label=drawn("exact error"), **TRUTH)
         error.plot(sizes[:n], sampled[:n], "o", color=PINK, ms=9, zorder=5, label=drawn("sampled"))
         low, high = analysis.downhill_rate(means[B], truth.mean)
         numbers = say(
