@@ -76,6 +76,7 @@ def optimal_value(mdp: TabularMDP) -> float:
     return exact(mdp.replace(row=None), optimal_policy(mdp)).J
 
 
+@checked
 def optimal_policy(mdp: TabularMDP) -> Floats:
     """π[s, a], by policy iteration."""
     mdp = mdp.replace(row=None)

@@ -265,3 +265,16 @@ def test_a_copy_of_the_chain_is_the_chain():
 def test_a_lab_that_does_not_apply_says_why(make, words):
     with pytest.raises((TypeError, ValueError), match=words):
         make()
+
+
+@pytest.mark.parametrize("unit", [0.001, 0.1, 100, 10**6])
+@pytest.mark.parametrize("make", [step_sizes, reuse, lambda mdp: policy_lab(mdp, AC)])
+def test_a_lab_opens_on_the_same_learning_in_any_unit_of_reward(make, unit):
+    usual, rescaled = make(WORLD), make(WORLD.replace(reward=unit * WORLD.reward))
+    assert rescaled.values["alpha_theta"] * unit == pytest.approx(usual.values["alpha_theta"])
+    before, after = (
+        max((line.get_ydata() for ax in lab.figure.axes for line in ax.lines), key=len)
+        for lab in (usual, rescaled)
+    )
+    assert_allclose(after / unit, before, atol=1e-6)
+    rescaled.set(alpha_theta=0.1)  # the usual steps are still there

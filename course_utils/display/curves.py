@@ -20,9 +20,9 @@ from course_utils.experiments import Runs, run_seeds
 from course_utils.mdp import TabularMDP
 
 _USUAL_CONTROLS = {
-    "alpha_theta": lambda: choice("actor step α_θ", 0.1, Yardstick.step_sizes),
-    "alpha_w": lambda: choice("critic step α_w", 0.1, CRITIC_STEP_SIZES),
-    "lam": lambda: slider("λ", 0.9, 0, 1, 0.05),
+    "alpha_theta": lambda yardstick: yardstick.actor_step(0.1),
+    "alpha_w": lambda _: choice("critic step α_w", 0.1, CRITIC_STEP_SIZES),
+    "lam": lambda _: slider("λ", 0.9, 0, 1, 0.05),
 }
 
 
@@ -39,16 +39,13 @@ class Trials:
     ) -> None:
         if not all(map(callable, learners)):
             raise TypeError("learner must be a function, such as one_step_actor_critic.")
-        self.yardstick, self.learners, self.seeds = (
-            yardstick,
-            learners,
-            checks.seeds("seeds", seeds),
-        )
+        self.yardstick, self.learners = yardstick, learners
+        self.seeds = checks.seeds("seeds", seeds)
         self.n_episodes = checks.integer("n_episodes", n_episodes, 1)
         known = {name for learner in learners for name in _takes(learner)}
         checks.require_known(settings, sorted(known), also=["seeds", "n_episodes"])
         usual = [name for name in _USUAL_CONTROLS if name in known - settings.keys()]
-        self.settings = {name: _USUAL_CONTROLS[name]() for name in usual} | settings
+        self.settings = {name: _USUAL_CONTROLS[name](yardstick) for name in usual} | settings
         self.controls = {k: x for k, x in self.settings.items() if isinstance(x, ipywidgets.Widget)}
 
     def require_fit(self) -> None:

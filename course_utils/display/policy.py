@@ -39,7 +39,7 @@ def policy_lab(
 
     fig, unused = figure(height=4.3)
     unused.remove()
-    states = (OnAGrid if mdp.grid else AsBars)(mdp, fig, color)
+    states = (OnAGrid if mdp.grid else AsBars)(mdp, yardstick.optimal, fig, color)
     curves = states.axes["curves"]
     yardstick.prepare(curves, drawn("Does J rise?"), n)
     plots.explain_curves(curves, color, each_run=False)
@@ -48,9 +48,8 @@ def policy_lab(
 
     def train(values: dict[str, Any], **options: Any) -> Runs:
         key = repr((values, options))
-        trained[key] = (
-            trained.pop(key) if key in trained else trials.run(learner, values, **options)
-        )
+        kept = trained.pop(key, None)
+        trained[key] = kept or trials.run(learner, values, **options)
         if len(trained) > 8:
             del trained[next(iter(trained))]  # the one that has gone unused for longest
         return trained[key]
@@ -60,11 +59,8 @@ def policy_lab(
         plots.learning_curves(curves, train(values), label="", each_run=False)
         curves.plot(run.episodes, run.J[0], color=DARK, linewidth=1, label=drawn("this run"))
         if played := np.sum((run.episodes <= episodes) | (episodes == n)):
-            theta, w, episodes = (
-                run.theta[0, played - 1],
-                run.w[0, played - 1],
-                run.episodes[played - 1],
-            )
+            k = played - 1
+            theta, w, episodes = run.theta[0, k], run.w[0, k], run.episodes[k]
         else:
             theta = np.zeros(mdp.theta_shape) if theta0 is None else np.array(theta0, float)
             w, episodes = settings.get("w0"), 0

@@ -16,17 +16,17 @@ from course_utils.display.style import DARK, GREY, PALE, TRUTH
 from course_utils.display.text import fixed
 from course_utils.grids import MOVES
 from course_utils.mdp import TabularMDP
-from course_utils.solver import Exact, exact, optimal_policy, visits
+from course_utils.solver import Exact, exact, visits
 
 WORDS = later("up"), later("down"), later("hole"), later("goal"), later("cliff")  # of a Grid
 _SHADES = ListedColormap(colormaps["RdBu"](np.linspace(0.22, 0.78, 101)))  # pale enough to write on
 
 
 class _ByState:
-    def __init__(self, mdp: TabularMDP, fig: Figure, color: str) -> None:
+    def __init__(self, mdp: TabularMDP, optimal: Exact, fig: Figure, color: str) -> None:
         self.mdp, self.color = mdp, color
         self.shown = visits(mdp, np.zeros(mdp.theta_shape)) > 0
-        self.best = exact(mdp.replace(row=None), optimal_policy(mdp)).V[self.shown]
+        self.best = optimal.V[self.shown]
         self.axes: dict[Any, Any] = self._prepare(fig)
 
     def _prepare(self, fig: Figure) -> Any:
@@ -60,7 +60,7 @@ class OnAGrid(_ByState):
             ax.imshow(tiles, cmap=ListedColormap(["white", PALE, GREY]), vmin=0, vmax=2, zorder=0)
             ax.set(title=drawn(title), xticks=[], yticks=[])
             ax.spines[:].set_visible(True)
-        self._label(axes["policy"], letters, min(12, 80 / max(height, width * (0.8 - 0.1 * wide))))
+        self._label(axes["policy"], letters, 80 / max(height, width * (0.8 - 0.1 * wide)))
         return axes
 
     def _label(self, ax: Any, letters: np.ndarray, size: float) -> None:
@@ -68,9 +68,10 @@ class OnAGrid(_ByState):
         for (y, x), letter in np.ndenumerate(letters):
             if (label := self.mdp.grid.exits.get(letter)) is not None:
                 text = drawn(label) if isinstance(label, str) else f"{label:+g}".replace("-", "−")
-                ax.text(x, y, text, ha="center", va="center", fontsize=size)
+                narrower = min(1, 3.5 / len(text))
+                ax.text(x, y, text, ha="center", va="center", fontsize=min(12, size * narrower))
             elif letter == "S":
-                ax.text(x - 0.46, y - 0.44, "S", va="top", color=GREY, fontsize=size)
+                ax.text(x - 0.46, y - 0.44, "S", va="top", color=GREY, fontsize=min(12, size))
 
     def draw(self, truth: Exact, w: Floats) -> None:
         pi = truth.pi[self.shown]

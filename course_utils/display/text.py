@@ -54,4 +54,4 @@ def fixed(x: Any, decimals: int = 2, sign: bool = False) -> str:
 def readable(x: Any, decimals: int) -> str:
     """`fixed`, unless an MDP's scale would leave that too few digits, or too many."""
     usual = 3 * 10**-decimals <= abs(x) < 10 ** (decimals + 2) or not 0 < abs(x) < math.inf
-    return fixed(x, decimals) if usual else f"{x:.3g}".replace("-", "−")
+    return fixed(x, decimals) if usual else f"{float(f'{x:.3g}'):g}".replace("-", "−")

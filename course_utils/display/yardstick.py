@@ -1,17 +1,18 @@
 """What learning curves on any MDP are measured against, and what they cost to compute."""
 
 import numpy as np
+from ipywidgets import Widget
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from course_utils._engine import checks
 from course_utils.display import plots
-from course_utils.display.controls import STEP_SIZES
+from course_utils.display.controls import STEP_SIZES, choice
 from course_utils.display.language import drawn, say
 from course_utils.display.text import readable
 from course_utils.experiments import Runs
 from course_utils.mdp import TabularMDP
-from course_utils.solver import J, optimal_value, visits
+from course_utils.solver import J, exact, optimal_policy, visits
 
 MOST_STEPS, MOST_OPERATIONS = 50_000_000, 5e9  # for one move of a slider: some seconds each
 
@@ -22,7 +23,9 @@ class Yardstick:
     step_sizes: tuple[float, ...] = (0.001, 0.002, 0.005, *STEP_SIZES, 2, 3)
 
     def __init__(self, mdp: TabularMDP, theta0: ArrayLike | None = None) -> None:
-        self.mdp, self.best, shape = mdp, optimal_value(mdp), mdp.theta_shape
+        pi = optimal_policy(mdp)
+        self.optimal = exact(mdp.replace(row=None), pi)
+        self.mdp, self.best, shape = mdp, self.optimal.J, mdp.theta_shape
         self.uniform = self._low = float(J(mdp, np.zeros(shape)))
         if theta0 is not None:
             self._low = min(self._low, float(J(mdp, checks.preferences("theta0", theta0, shape))))
@@ -31,6 +34,13 @@ class Yardstick:
         self._span = max(self.best - self._low, 1e-6 * abs(self.best)) or 1.0
         self._solve_cost = mdp.n_states * (mdp.band + 1) ** 2
         self.n_points = int(np.clip(2e6 / self._solve_cost, 10, 100))  # on a curve
+
+    def actor_step(self, usual: float, steps: tuple[float, ...] = ()) -> Widget:
+        """A slider for α_θ. An update grows with the values, so unusual ones rescale the steps."""
+        size = abs(self.optimal.V[self.optimal.eta > 0]).max()
+        unit = 10.0 ** -round(np.log10(size)) if size > 30 or 0 < size < 0.2 else 1
+        options = {float(f"{x * k:.3g}") for x in steps or self.step_sizes for k in (1, unit)}
+        return choice("actor step α_θ", float(f"{usual * unit:.3g}"), sorted(options))
 
     def require_fit(self, n_runs: int, n_episodes: int, epochs: int = 1) -> None:
         """Refuse a lab that would show nothing, or lag. The first episodes are taken as typical."""

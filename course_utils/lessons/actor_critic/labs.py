@@ -109,9 +109,9 @@ def critic_bias() -> Lab:
 def step_sizes(mdp: TabularMDP = CHAIN, n_episodes: int = 300) -> Lab:
     """Both learners, retrained on 30 seeds at every move."""
     yardstick = any_mdp.yardstick(mdp)
-    alpha_theta = choice("actor step α_θ", 0.2, yardstick.step_sizes)
     alpha_w = choice("critic step α_w", 0.1, CRITIC_STEP_SIZES)
-    trials = Trials(yardstick, LEARNERS, n_episodes, alpha_theta=alpha_theta, alpha_w=alpha_w)
+    steps = {"alpha_theta": yardstick.actor_step(0.2), "alpha_w": alpha_w}
+    trials = Trials(yardstick, LEARNERS, n_episodes, **steps)
     trials.require_fit()
     return race(trials, later("Does {name} get there?"))
 

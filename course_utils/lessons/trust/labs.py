@@ -146,13 +146,12 @@ def clipped_objective() -> Lab:
 def reuse(mdp: TabularMDP = CHAIN, n_episodes: int = 40) -> Lab:
     """PPO, retrained on 30 seeds at every move, with 2 episodes in a batch."""
     yardstick = any_mdp.yardstick(mdp)
-    step_sizes = PPO_STEP_SIZES if any_mdp.is_chain(mdp) else yardstick.step_sizes
     trials = Trials(
         yardstick,
         [ppo],
         n_episodes,
         epochs=slider("epochs", 5, 1, 30, 1),
-        alpha_theta=choice("actor step α_θ", 0.1, step_sizes),
+        alpha_theta=yardstick.actor_step(0.1, PPO_STEP_SIZES if any_mdp.is_chain(mdp) else ()),
         epsilon=choice("clip range ε", math.inf, CLIP_RANGES),
         alpha_w=0.1,
         lam=0.9,
