@@ -36,16 +36,14 @@ class Unanswered(ipywidgets.Text):
         text += paragraph(advice, "color: black")
         self.notice = ipywidgets.HTML(text + _STYLE).add_class("course-notice")
         self._lab = weakref.ref(lab)
-        self.links: dict[tuple[Any, Any], Any] = {}
+        self.links: dict[ipywidgets.Widget, Any] = {}
         self.add_class("course-moved")
 
     def watch(self, widgets: Iterable[ipywidgets.Widget]) -> None:
         for widget in widgets:
             for name in {"value", "index"}.intersection(widget.keys):
-                # A link to itself sends the control's own message first, so drawing starts sooner.
-                for ends in ((widget, name), (widget, name)), ((widget, name), (self, "value")):
-                    if ends not in self.links and not isinstance(widget, ipywidgets.FloatProgress):
-                        self.links[ends] = ipywidgets.jsdlink(*ends)
+                if widget not in self.links and not isinstance(widget, ipywidgets.FloatProgress):
+                    self.links[widget] = ipywidgets.jsdlink((widget, name), (self, "value"))
         self.answer()
 
     def set_state(self, sync_data: Any) -> None:
