@@ -49,8 +49,6 @@ class Lab(Picture):
 
         self._image = ipywidgets.Image(format="jpeg", layout={"max_width": "100%"})
         self._readout = ipywidgets.HTML()
-        for control in controls.values():  # before the readouts, so that the picture is sent first
-            control.observe(page.weakly(self._on_move), "value")
         shown = [with_readout(control) for control in controls.values()]
         self.panel = ipywidgets.Box(shown, layout={"flex_flow": "row wrap"})
         self._moved = moved = Unanswered(self)
@@ -61,6 +59,8 @@ class Lab(Picture):
             self, lambda: {*page.within(output), *moved.links.values()} - {*controls.values()}
         )
         self._redraw()
+        for control in controls.values():
+            control.observe(page.weakly(self._on_move), "value")
 
     @property
     def widget(self) -> ipywidgets.Widget:

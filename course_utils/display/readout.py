@@ -42,7 +42,7 @@ def with_readout(control: ipywidgets.Widget) -> ipywidgets.Widget:
         show()
 
     show()
-    control.observe(show, "index" if listed else "value")
+    control.observe(show, "label" if listed else "value")
     box.observe(take, "value")
     control.readout, control.layout.flex = False, "1 1 250px"
     row = {"flex_flow": "row wrap", "justify_content": "flex-end", "width": "424px"}
