@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import overload, register_jitable
+from numba.extending import overload
 
 from course_utils._engine import cache
 from course_utils._engine.arguments import checked_in_place
@@ -59,16 +59,11 @@ def view(x: Any) -> Any:
     return x
 
 
-@register_jitable(forceinline=True, locals={"address": numba.types.voidptr})
-def _pointer(number: int) -> Any:
-    address = number
-    return address
-
-
-@overload(view, inline="always")  # or each kind of array would be compiled on its own
+@overload(view, jit_options=LEAN | {"locals": {"address": numba.types.voidptr}})
 def _view(x: Any) -> Any:
     def uncounted(x: Any) -> Any:
-        same = numba.carray(_pointer(x.ctypes.data), x.shape, x.dtype)
+        address = x.ctypes.data
+        same = numba.carray(address, x.shape, x.dtype)
         return same if len(x.shape) else x  # never x, but this keeps a read-only array's type
 
     return uncounted if x.layout == "C" else view
