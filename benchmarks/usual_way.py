@@ -32,6 +32,11 @@ class _Parts:
     def panel(self) -> Any:
         return mock.MagicMock()
 
+    def set(self, **values: Any) -> "_Parts":
+        for name, value in values.items():
+            self.controls[name].value = value
+        return self
+
 
 def _remembering(function: Callable[..., Any]) -> Callable[..., Any]:
     results: dict[str, Any] = {}
