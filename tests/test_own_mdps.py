@@ -278,3 +278,8 @@ def test_a_lab_opens_on_the_same_learning_in_any_unit_of_reward(make, unit):
     )
     assert_allclose(after / unit, before, atol=1e-6)
     rescaled.set(alpha_theta=0.1)  # the usual steps are still there
+
+
+def test_an_optimum_near_zero_does_not_make_the_step_huge():
+    hazards = cu.gridworld(["S.+", "..-"], {"+": 0.001, "-": -1}, gamma=0.9)
+    assert step_sizes(hazards).values["alpha_theta"] == 0.2

@@ -37,7 +37,8 @@ class Yardstick:
 
     def actor_step(self, usual: float, steps: tuple[float, ...] = ()) -> Widget:
         """A slider for α_θ. An update grows with the values, so unusual ones rescale the steps."""
-        size = abs(self.optimal.V[self.optimal.eta > 0]).max()
+        least = min(abs(self.mdp.reward).max(), 1)  # the optimum may be near 0, and costs large
+        size = abs(self.optimal.V[self.optimal.eta > 0]).max(initial=least)
         unit = 10.0 ** -round(np.log10(size)) if size > 30 or 0 < size < 0.2 else 1
         options = {float(f"{x * k:.3g}") for x in steps or self.step_sizes for k in (1, unit)}
         return choice("actor step α_θ", float(f"{usual * unit:.3g}"), sorted(options))
