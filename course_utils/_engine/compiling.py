@@ -20,6 +20,10 @@ from course_utils._engine.workers import in_threads
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# The same instructions, but tuned for no one processor. Tuned for some, loops over two or four
+# actions are unrolled as if they were long, which is slower to compile and to run.
+numba.config.CPU_NAME = numba.config.CPU_NAME or "generic"
+
 # A wrong index must raise, where it would otherwise corrupt memory.
 FULL = {"error_model": "numpy", "boundscheck": True, "forceinline": True}
 # For small functions that guard their own indices: faster to compile and to run.

@@ -12,7 +12,7 @@ from course_utils._engine.meter import count_update
 from course_utils._engine.tracebacks import is_ours
 
 
-def loop(learner: Any) -> Callable[..., int]:
+def loop(learner: Any, n_actions: int) -> Callable[..., int]:
     def train(
         mdp: Any, theta: Floats, w: Floats, rng: Any, settings: Any, plan: Any, record: Any
     ) -> int:
@@ -20,6 +20,7 @@ def loop(learner: Any) -> Callable[..., int]:
         n_episodes, eval_every, nominal, played = plan
         episodes, thetas, ws = record
         mdp, theta, w = _borrow(mdp, theta, w)
+        assert theta.shape[1] == n_actions  # a constant, so the softmax compiles with no loops
         updates, k = 0, 0
         while played < n_episodes and k < len(thetas):
             learner(mdp, theta, w, rng, *settings)
@@ -33,10 +34,10 @@ def loop(learner: Any) -> Callable[..., int]:
 
 
 @functools.lru_cache(maxsize=64)
-def compiled_loop(learner: Any) -> Callable[..., int]:
-    train = loop(learner)
+def compiled_loop(learner: Any, n_actions: int) -> Callable[..., int]:
+    train = loop(learner, n_actions)
     # Its name on disk and in the machine code, where a student's `reinforce` must not meet ours.
-    train.__qualname__ = f"train_{learner.__name__}" if is_ours(learner) else "train"
+    train.__qualname__ = f"train_{learner.__name__}_{n_actions}" if is_ours(learner) else "train"
     return kernel(train, FULL)
 
 

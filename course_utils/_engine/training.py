@@ -57,7 +57,8 @@ class Training:
     def run(self, runs: Iterable[int], machine_code: Any, report: Callable[[int], None]) -> None:
         """Train these runs, in plain Python if there is no machine code or it fails."""
         if machine_code:
-            runs = self._run_compiled(deque(runs), compiled_loop(machine_code), report)
+            train = compiled_loop(machine_code, self.mdp.n_actions)
+            runs = self._run_compiled(deque(runs), train, report)
         if runs:
             with setting(as_python, isinstance(self.learner, Compiled)):
                 self._run_plain(sorted(runs), report)
@@ -138,7 +139,7 @@ class Training:
             own = {"mdp": mdp, "theta": theta, "w": w, "rng": default_rng(seed)}
             noted = np.errstate(over="call", call=lambda kind, _: overflows.append(kind))
             with setting(in_training, own), noted:
-                self._run_one(run, loop(update), (*own.values(), ()), evaluate)
+                self._run_one(run, loop(update, mdp.n_actions), (*own.values(), ()), evaluate)
 
     def results(self) -> Iterator[tuple[Any, ...]]:
         """Each cell's settings, seeds and episodes at each evaluation, and its runs' J, θ and w."""

@@ -149,7 +149,7 @@ class Lab(Picture):
         scene.render()
         frame = self._pixels()
         with io.BytesIO() as jpeg:  # JPEG encodes several times faster than PNG
-            frame.save(jpeg, "jpeg", quality=90, subsampling=0)
+            frame.save(jpeg, "jpeg", quality=85)
             self.frame, self._image.value = frame, jpeg.getvalue()
         self.caption, self._settings = str(caption or ""), settings
         self._image.width = self._width
