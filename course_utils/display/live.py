@@ -56,7 +56,8 @@ class Lab(Picture):
         self._output = output = ipywidgets.VBox([parts.add_class("course-veiled")]).add_class(LIVE)
         # The controls stay open, since their owner may use them again.
         page.close_with(
-            self, lambda: {*page.within(output), *moved.links.values()} - {*controls.values()}
+            self,
+            lambda: set(page.within(output)).union(*moved.links.values()) - {*controls.values()},
         )
         self._redraw()
         for control in controls.values():

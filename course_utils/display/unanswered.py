@@ -36,14 +36,17 @@ class Unanswered(ipywidgets.Text):
         text += paragraph(advice, "color: black")
         self.notice = ipywidgets.HTML(text + _STYLE).add_class("course-notice")
         self._lab = weakref.ref(lab)
-        self.links: dict[ipywidgets.Widget, Any] = {}
+        self.links: dict[ipywidgets.Widget, list[Any]] = {}
         self.add_class("course-moved")
 
     def watch(self, widgets: Iterable[ipywidgets.Widget]) -> None:
         for widget in widgets:
             for name in {"value", "index"}.intersection(widget.keys):
                 if widget not in self.links and not isinstance(widget, ipywidgets.FloatProgress):
-                    self.links[widget] = ipywidgets.jsdlink((widget, name), (self, "value"))
+                    # Linked to itself, a slider sends its move ahead of the copy, which is quicker.
+                    itself = [(widget, name)] if hasattr(widget, "readout") else []
+                    targets = [*itself, (self, "value")]
+                    self.links[widget] = [ipywidgets.jsdlink((widget, name), x) for x in targets]
         self.answer()
 
     def set_state(self, sync_data: Any) -> None:
