@@ -149,6 +149,21 @@ def test_the_arrows_are_the_policy_and_the_numbers_its_values(mdp, directions):
         assert_allclose(written, values[states], rtol=0.05, atol=0.005)
 
 
+@pytest.mark.parametrize("shape", [(1, 5), (2, 11), (3, 4), (3, 7), (4, 12), (5, 3), (5, 7)])
+def test_each_number_fits_its_cell(shape):
+    height, width = shape
+    rows = ["S".ljust(width - 1, ".") + "+", *["." * width] * (height - 1)]
+    lab = policy_lab(cu.gridworld(rows, {"+": 0}, 0.9, step_reward=-0.08), AC, 5, seeds=[0])
+    (ax,) = (x for x in lab.figure.axes if x.get_label() == "exact")
+    assert {len(x.get_text()) for x in ax.texts} == {5}
+    assert max(x.get_window_extent().width for x in ax.texts) < 0.95 * ax.bbox.width / width
+
+
+def test_a_critic_that_stays_at_zero_shows_only_those_words():
+    (ax,) = (x for x in policy_lab(WORLD, cu.reinforce).figure.axes if x.get_label() == "critic")
+    assert [x.get_text() for x in ax.texts] == ["w stays at 0"]
+
+
 def test_any_other_mdp_is_drawn_as_bars_from_before_training():
     lab = policy_lab(FOREST, cu.reinforce, 20, theta0=np.log([[0.8, 0.2]] * 3)).set(episodes=0)
     assert_allclose(lab.moving(lab.figure.axes[0])[0].get_segments()[2], [[2, 0], [2, 0.8]])

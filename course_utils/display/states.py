@@ -47,9 +47,10 @@ class OnAGrid(_ByState):
         ratios = (1, 1) if wide else (3, 2, 2)
         mosaic: Any = [row.split() for row in layout.split(";")]
         axes = fig.subplot_mosaic(mosaic, width_ratios=ratios, height_ratios=(5, 4))
-        inches = min((3.6 if wide else 2.1) / width, 1.5 / height)  # of a cell of values
-        self.numbered = inches >= 0.28
-        self.text = {"ha": "center", "va": "center", "fontsize": min(11, 23 * inches)}
+        room = (3.2, 1.2) if wide else (1.85, 1.45)
+        inches = min(room[0] / width, room[1] / height)  # of a cell of values
+        self.numbered = inches >= 0.26
+        self.text = {"ha": "center", "va": "center", "fontsize": min(11, 21 * inches)}
 
         self.colours = ScalarMappable(CenteredNorm(halfrange=abs(self.best).max() or 1), _SHADES)
         fig.colorbar(self.colours, ax=axes["exact"], extend="both", aspect=12)
@@ -84,8 +85,9 @@ class OnAGrid(_ByState):
             shades = np.zeros((*self.shape, 4))
             shades[self.y, self.x] = self.colours.to_rgba(values.clip(-1e300, 1e300))
             self.axes[name].pcolormesh(*(np.arange(n + 1) - 0.5 for n in self.shape[::-1]), shades)
-            for x, y, value in zip(self.x, self.y, values, strict=True) if self.numbered else ():
-                self.axes[name].text(x, y, self._in_five_letters(value), **self.text)
+            if self.numbered and values.any():
+                for x, y, value in zip(self.x, self.y, values, strict=True):
+                    self.axes[name].text(x, y, self._in_five_letters(value), **self.text)
 
     def _in_five_letters(self, value: float) -> str:
         size = abs(value)

@@ -74,8 +74,11 @@ class Yardstick:
             limits = 3 * self._low, self.best + max(linear, abs(self.best)) / 2
         plots.episode_axes(ax, title, n_episodes, limits)
         ax.set_ylabel(ylabel)
-        plots.level(ax, self.best, drawn("optimal"))
-        plots.level(ax, self.uniform, drawn("uniform"))
+        for y, name in ((self.best, drawn("optimal")), (self.uniform, drawn("uniform"))):
+            plots.level(ax, y)
+            if ax.get_subplotspec().is_last_col():  # type: ignore[union-attr]
+                beside = ax.get_yaxis_transform()  # since runs can lie anywhere inside
+                ax.text(1.01, y, name, va="center", fontsize=11, transform=beside)
 
     def show(self, value: float) -> str:
         return readable(value if abs(value) > 1e-9 * self._span else 0.0, 3)
