@@ -1,5 +1,6 @@
 """A lecturer's own MDP: as they bring it, and in the labs."""
 
+import itertools
 import pickle
 import re
 
@@ -13,7 +14,7 @@ from matplotlib.text import Text
 from numpy.testing import assert_allclose
 
 import course_utils as cu
-from course_utils.display import policy_lab
+from course_utils.display import curve_lab, policy_lab
 from course_utils.lessons.actor_critic.labs import step_sizes
 from course_utils.lessons.baselines.labs import variance_ladder
 from course_utils.lessons.gae.labs import best_lambda
@@ -240,6 +241,35 @@ def test_the_ladder_is_readable_at_both_ends(mdp):
         right = lab.figure.axes[1]
         tallest = max(x.get_window_extent().y1 for x in right.patches)
         assert min(x.get_window_extent().y0 for x in right.texts) > tallest
+
+
+def test_the_ladder_asks_for_no_samples_of_a_state_that_is_never_played():
+    P, R = np.full((3, 2, 3), 1 / 3), [[0, 1], [2, 0], [0, 0]]
+    lab = variance_ladder(cu.TabularMDP.from_arrays(P, R, 0, 0.9, terminal=[2]))
+    assert len(labelled(lab, "too few samples")) == 0
+
+
+NOTHING_TO_LEARN = cu.gridworld(["S..", ".#G"], {"G": 1}, gamma=1)
+COSTLY = cu.gridworld(["S..", ".#G"], {"G": 1}, gamma=0.9, step_reward=-300)
+FOUR = [cu.reinforce, cu.reinforce_with_baseline, AC, cu.gae_actor_critic]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: step_sizes(COSTLY),
+        lambda: curve_lab(COSTLY, *FOUR, n_episodes=5),
+        lambda: curve_lab(COSTLY, *FOUR[:3], n_episodes=5),
+        lambda: curve_lab(NOTHING_TO_LEARN, AC, n_episodes=5),
+    ],
+)
+def test_titles_and_the_names_of_the_levels_stand_apart(make):
+    axes = make().figure.axes
+    words = [x for ax in axes for x in ax.get_children() if isinstance(x, Text)]
+    boxes = [x.get_window_extent().padded(-1) for x in words if x.get_text()]
+    assert len(boxes) == len(axes) + 2
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    assert not axes[0].yaxis.get_offset_text().get_text()
 
 
 def test_extreme_values_stay_readable():

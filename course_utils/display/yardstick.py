@@ -1,5 +1,8 @@
 """What learning curves on any MDP are measured against, and what they cost to compute."""
 
+import textwrap
+from typing import Any
+
 import numpy as np
 from ipywidgets import Widget
 from matplotlib.axes import Axes
@@ -31,7 +34,8 @@ class Yardstick:
             self._low = min(self._low, float(J(mdp, checks.preferences("theta0", theta0, shape))))
         if not np.isfinite(self._low + self.best):
             raise ValueError("J is infinite, since an episode can go on for ever. Use a γ below 1.")
-        self._span = max(self.best - self._low, 1e-6 * abs(self.best)) or 1.0
+        gap = self.best - self._low
+        self._span = gap if gap > 1e-6 * abs(self.best) else abs(self.best) or 1.0
         self._solve_cost = mdp.n_states * (mdp.band + 1) ** 2
         self.n_points = int(np.clip(2e6 / self._solve_cost, 10, 100))  # on a curve
 
@@ -72,13 +76,18 @@ class Yardstick:
             ylabel = drawn("exact J (log scale)")
             ax.yaxis.set_major_formatter(lambda y, _: f"{y:g}".replace("-", "−"))
             limits = 3 * self._low, self.best + max(linear, abs(self.best)) / 2
-        plots.episode_axes(ax, title, n_episodes, limits)
+        place: Any = ax.get_subplotspec()
+        plots.episode_axes(ax, "", n_episodes, limits)
+        ax.set_title(textwrap.fill(title, 78 // place.get_gridspec().ncols), fontsize=12)
         ax.set_ylabel(ylabel)
-        for y, name in ((self.best, drawn("optimal")), (self.uniform, drawn("uniform"))):
+        # The names stand outside, where no run crosses them, and apart even if the levels meet.
+        beside: dict[str, Any] = {"fontsize": 11, "transform": ax.get_yaxis_transform()}
+        for y in (self.best, self.uniform):
             plots.level(ax, y)
-            if ax.get_subplotspec().is_last_col():  # type: ignore[union-attr]
-                beside = ax.get_yaxis_transform()  # since runs can lie anywhere inside
-                ax.text(1.01, y, name, va="center", fontsize=11, transform=beside)
+        if place.is_last_col():
+            close = self.best - self.uniform < self._span / 4
+            ax.text(1.01, self.best, drawn("optimal"), va="bottom" if close else "center", **beside)
+            ax.text(1.01, self.uniform, drawn("uniform"), va="top" if close else "center", **beside)
 
     def show(self, value: float) -> str:
         return readable(value if abs(value) > 1e-9 * self._span else 0.0, 3)

@@ -26,7 +26,7 @@ from course_utils.lessons import any_mdp
 from course_utils.lessons.baselines import analysis, estimates
 from course_utils.lessons.chain import CHAIN, chain_curves, curve_axes, state_axes, theta_everywhere
 from course_utils.lessons.corridor import corridor_comparison
-from course_utils.solver import optimal_policy
+from course_utils.solver import optimal_policy, visits
 
 P_RIGHT = tuple(k / 20 for k in range(1, 20))
 INDIGO = "#332288"
@@ -51,6 +51,7 @@ def variance_ladder(mdp: TabularMDP = CHAIN) -> Lab:
     if any_mdp.is_chain(mdp):
         name, label, lowest = "p_right", later("π(right)"), 0
     best, n_states = optimal_policy(mdp).argmax(axis=1), mdp.n_states
+    reachable = np.flatnonzero(visits(mdp, np.zeros(mdp.theta_shape)))
     sizes = analysis.affordable_policies(mdp, best, [p for p in P_RIGHT if p > lowest])
     sample = functools.cache(lambda p, seed: analysis.sampled_ladder(mdp, best, p, sizes[p], seed))
     first = min(sizes, key=lambda p: abs(p - 1 / mdp.n_actions))
@@ -79,7 +80,7 @@ def variance_ladder(mdp: TabularMDP = CHAIN) -> Lab:
         (states, errors, variances), (to_go, with_V) = sample(p, seed), exact_variances(p)
         for shift, y, (rung, color) in zip(SIDE_BY_SIDE, errors, colors.items(), strict=True):
             left.plot(states + shift, y, "o", color=color, ms=size, zorder=5, label=drawn(rung))
-        rare = np.setdiff1d(range(n_states), states)
+        rare = np.setdiff1d(reachable, states)
         left.plot(rare, np.full(len(rare), -4.6), "x", color=GREY, label=drawn("too few samples"))
 
         plots.bars(right, variances.mean(axis=1), list(colors.values()))
