@@ -145,8 +145,8 @@ def normaliser(theta: Floats, s: int) -> tuple[float, float]:
     """(top, total), such that π(a|s) = weight(θ[s, a], top) / total."""
     if s < 0 or s >= theta.shape[0] or theta.shape[1] == 0:
         raise IndexError("s is not a row of theta. Has the episode ended, or is mdp.row[s] meant?")
-    top, total = theta[s, 0], 0.0
-    for b in range(1, theta.shape[1]):
+    top, total = -np.inf, 0.0
+    for b in range(theta.shape[1]):
         top = theta[s, b] if theta[s, b] > top else top
     for b in range(theta.shape[1]):
         total += weight(theta[s, b], top)
@@ -162,6 +162,7 @@ def weight(h: float, top: float) -> float:
 @primitive
 def action_prob(theta: Table, s: Row, a: Action) -> float:
     """π(a|s)."""
+    theta = view(theta)  # which lets the compiler reuse this softmax in an `ascend` that follows
     if a < 0 or a >= theta.shape[1]:
         raise IndexError("a is not one of the actions of theta.")
     top, total = normaliser(theta, s)
